@@ -1,0 +1,15 @@
+# The native modules of the Python distribution; pip drives this file. For the C++ library alone, see core/.
+cmake_minimum_required(VERSION 3.25)
+project(pyptk LANGUAGES CXX)
+
+add_subdirectory(core)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+include(core/cmake/python-module.cmake)
+
+ptk_python_module(_core pyptk core/bindings/module.cpp core/bindings/neighbors.cpp core/bindings/parallel.cpp
+                  core/bindings/sampling.cpp)
+target_link_libraries(_core PRIVATE ptk::core)
+
+add_subdirectory(plugins/convpoint/native)

@@ -1,0 +1,8 @@
+#include "arrays.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  module.doc() = "The C++ core. Use it through pyptk.ops.";
+  ptk::bindings::bind_neighbors(module);
+  ptk::bindings::bind_sampling(module);
+  ptk::bindings::bind_parallel(module);
+}

@@ -1,0 +1,88 @@
+#pragma once
+
+// The core's own view of a cloud: always 3D, with z = 0 for 2D input.
+
+#include <Eigen/Core>
+#include <Eigen/Geometry>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "ptk/clouds.hpp"
+
+namespace ptk {
+
+template <class T>
+using Point = Eigen::Matrix<T, 3, 1>;
+template <class T>
+using Box = Eigen::AlignedBox<T, 3>;
+
+/// An index within one cloud.
+using Slot = std::int32_t;
+
+template <class T>
+constexpr T kInfinity = std::numeric_limits<T>::infinity();
+
+/// A whole number of vectors on every instruction set that we build for.
+constexpr Index kPadding = 16;
+
+constexpr Index round_up(Index value, Index step) { return (value + step - 1) / step * step; }
+
+/// Row `row` of the clouds, counted across the batch.
+template <class T>
+Point<T> point_at(const Clouds<T>& clouds, Index row) {
+  const T* p = clouds.data + row * clouds.dim;
+  return {p[0], p[1], clouds.dim == 3 ? p[2] : T(0)};
+}
+
+/// Summed in the order that the vector code uses, so that both round alike.
+template <class T>
+T squared_length(const Point<T>& v) {
+  return v.x() * v.x() + v.y() * v.y() + v.z() * v.z();
+}
+
+/// One array per axis, for vector code, padded with points at infinity.
+template <class T>
+struct Columns {
+  /// Point i is the cloud's point order[i], or its point i if order is null.
+  explicit Columns(const Clouds<T>& cloud, const Slot* order = nullptr)
+      : size(cloud.size), x(round_up(size, kPadding), kInfinity<T>), y(x.size()), z(x.size()) {
+    for (Index i = 0; i < size; ++i) {
+      const Point<T> p = point_at(cloud, order ? order[i] : i);
+      x[i] = p.x(), y[i] = p.y(), z[i] = p.z();
+    }
+  }
+
+  Point<T> operator[](Index i) const { return {x[i], y[i], z[i]}; }
+  Index padded_size() const { return static_cast<Index>(x.size()); }
+
+  Index size;
+  std::vector<T> x, y, z;
+};
+
+inline void require(bool holds, const char* message) {
+  if (!holds) throw std::invalid_argument(message);
+}
+
+/// Throws unless every squared distance between these points is finite.
+template <class T>
+void check_coordinates(const Clouds<T>& clouds, const std::string& name) {
+  require(clouds.dim == 2 || clouds.dim == 3, "points must have 2 or 3 coordinates");
+  const T limit = std::sqrt(std::numeric_limits<T>::max()) / 4;
+  int bad = 0;
+  for (Index i = 0, end = clouds.batch * clouds.size * clouds.dim; i < end; ++i) {
+    bad |= !(std::abs(clouds.data[i]) <= limit);
+  }
+  if (bad) throw std::invalid_argument(name + " hold NaN, infinite or overflowing coordinates; drop those rows");
+}
+
+template <class T>
+void check_points(const Clouds<T>& points) {
+  require(points.size > 0, "a cloud needs at least one point");
+  require(points.size <= std::numeric_limits<Slot>::max(), "a cloud holds at most 2,147,483,647 points");
+  check_coordinates(points, "points");
+}
+
+}  // namespace ptk

@@ -1,0 +1,16 @@
+"""ConvPoint (Boulch 2020): continuous convolutions on point clouds. This module holds only the light specs."""
+
+from ptk_convpoint.recipes import CLASSIFIER_RECIPES
+from pyptk.contracts import LayerSpec, ModelSpec
+
+LAYER = LayerSpec(
+    summary="Continuous convolution with learned kernel points (Boulch 2020)",
+    factory="ptk_convpoint.layer:ConvPoint",
+)
+
+CLASSIFIER = ModelSpec(
+    summary="ConvPoint object classifier: five convolutions, 3.8 M parameters",
+    task="classification",
+    factory="ptk_convpoint.classifier:Classifier",
+    recipes=CLASSIFIER_RECIPES,
+)

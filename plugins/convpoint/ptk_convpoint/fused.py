@@ -1,0 +1,108 @@
+"""The layer's fast form for CPUs: a native kernel aggregates a block of rows, and torch mixes it while it is in cache."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ptk_convpoint import _native
+from pyptk import ops
+from pyptk.ops import Neighborhood
+
+_BLOCK_FLOATS_PER_THREAD = 1 << 20
+
+
+def supports(features: Tensor, neighborhood: Neighborhood[Tensor], weight: Tensor) -> bool:
+    """Whether this form applies: float32 on a CPU, 16 kernel points, no gradient for positions, and no tracing."""
+    positions = neighborhood.points, neighborhood.queries
+    return (
+        all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in (features, weight, *positions))
+        and weight.shape[1] == _native.KERNEL_SIZE
+        and neighborhood.indices.numel() > 0
+        and not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in positions))
+        and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling() or torch.jit.is_tracing())
+    )
+
+
+def convolve(
+    features: Tensor,
+    neighborhood: Neighborhood[Tensor],
+    mlp: list[tuple[Tensor, Tensor]],
+    weight: Tensor,
+    bias: Tensor | None,
+) -> Tensor:
+    """As the plain `convolve`."""
+    points, queries, indices, counts = neighborhood
+    (first, first_bias), *rest = mlp
+    if first.shape[1] != points.shape[2] or features.shape[2] != weight.shape[0]:
+        raise ValueError(
+            f"This layer takes {first.shape[1]}D points with {weight.shape[0]} channels, "
+            f"not {points.shape[2]}D points with {features.shape[2]}."
+        )
+    layers = [(nn.functional.pad(first, (0, 3 - first.shape[1])), first_bias), *rest]
+    packed = torch.cat([part.flatten() for matrix, offset in layers for part in (matrix.T, offset)])
+    geometry = points, queries, indices.long(), None if counts is None else counts.long()
+    result: Tensor = _Convolution.apply(*geometry, features, packed, weight.flatten(0, 1), bias)
+    return result
+
+
+class _Convolution(torch.autograd.Function):
+    """Keeps only its inputs: the backward pass aggregates again."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        *aggregation_inputs, weight, bias = inputs
+        ctx.save_for_backward(*aggregation_inputs, weight)
+        aggregation, loop = _aggregation(aggregation_inputs), ops.parallel_loop()
+
+        queries = aggregation_inputs[1]
+        result: Tensor = weight.new_empty(*queries.shape[:2], weight.shape[1])
+        rows = result.flatten(0, 1)
+        block = _block(len(rows), weight)
+        for first in range(0, len(rows), len(block)):
+            mixed = rows[first : first + len(block)]
+            aggregated = block[: len(mixed)]
+            aggregation.forward(loop, first, aggregated.numpy())
+            if bias is None:
+                torch.mm(aggregated, weight, out=mixed)
+            else:
+                torch.addmm(bias, aggregated, weight, out=mixed)
+        return result
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad_result: Tensor) -> tuple[Tensor | None, ...]:
+        *aggregation_inputs, weight = ctx.saved_tensors
+        _, _, indices, _, features, mlp = aggregation_inputs
+        *_, wants_features, _, _, wants_bias = ctx.needs_input_grad
+        aggregation, loop = _aggregation(aggregation_inputs), ops.parallel_loop()
+
+        grad_rows = grad_result.flatten(0, 1).contiguous()
+        grad_features = features.new_zeros(features.shape) if wants_features else None
+        grad_mlp, grad_weight = torch.zeros_like(mlp), torch.empty_like(weight)
+        block = _block(len(grad_rows), weight)
+        grad_block = torch.empty_like(block)
+        workspace = block.new_empty(len(block) if wants_features else 0, indices.shape[2], _native.KERNEL_SIZE)
+        with torch.autocast("cpu", enabled=False):
+            for first in range(0, len(grad_rows), len(block)):
+                grad_mixed = grad_rows[first : first + len(block)]
+                aggregated, grad_aggregated = block[: len(grad_mixed)], grad_block[: len(grad_mixed)]
+                torch.mm(grad_mixed, weight.T, out=grad_aggregated)
+                buffers = map(_buffer, (grad_aggregated, aggregated, workspace, grad_mlp, grad_features))
+                aggregation.backward(loop, first, *buffers)
+                grad_weight.addmm_(aggregated.T, grad_mixed, beta=1 if first else 0)
+        return None, None, None, None, grad_features, grad_mlp, grad_weight, grad_rows.sum(0) if wants_bias else None
+
+
+def _aggregation(inputs: list[Tensor | None]) -> _native.Aggregation:
+    return _native.Aggregation(*map(_buffer, inputs))
+
+
+def _buffer(tensor: Tensor | None) -> Any:
+    return None if tensor is None else tensor.detach().contiguous().numpy()
+
+
+def _block(rows: int, weight: Tensor) -> Tensor:
+    """Room for the aggregated features of as many rows as stay in cache."""
+    floats = _BLOCK_FLOATS_PER_THREAD * torch.get_num_threads()
+    return weight.new_empty(min(rows, max(floats // max(len(weight), 512), 1)), len(weight))

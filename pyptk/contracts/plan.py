@@ -1,0 +1,26 @@
+"""A model's geometry as plain data, which `ops.neighborhoods` executes without torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Sampler = Literal["score", "random", "farthest"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """Choose queries among some points, and find each query's k nearest of those points.
+
+    source: the earlier step whose queries are these points, or None for the model's input.
+    count: how many queries to choose. If it is None, or there are no more points than that, all are kept in order.
+    With fewer than k points, k is their number.
+    """
+
+    k: int
+    source: str | None = None
+    count: int | None = None
+    sampler: Sampler = "score"
+
+
+Plan = Mapping[str, Step]
+"""Steps by name, in order."""
