@@ -1,6 +1,7 @@
 """What pyptk raises for a mistake that the user can fix. Each message names the cause and the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class PtkError(Exception):
@@ -15,12 +16,33 @@ class DataError(PtkError, ValueError):
     """A file, folder or download that cannot be used."""
 
 
+class SomeFailedError(DataError):
+    """Some of many inputs could not be used. `results` holds those of the others."""
+
+    def __init__(self, failures: Sequence[DataError], results: list[Any]) -> None:
+        super().__init__(failures, results)
+        self.failures, self.results = failures, results
+
+    def __str__(self) -> str:
+        total = len(self.failures) + len(self.results)
+        summary = [f"{len(self.failures)} of {total} files could not be used:"] if total > 1 else []
+        return "\n".join([*summary, *map(str, self.failures)])
+
+
 class PluginError(PtkError):
     """A plugin that is missing or broken, or clashes with another."""
 
 
 class TrainingError(PtkError):
     """A run that cannot go on."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was asked to stop, and saved itself in the folder `run`."""
+
+    def __init__(self, run: object) -> None:
+        super().__init__(f"Training stopped. It is saved in {run}, and can be resumed.")
+        self.run = run
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

@@ -52,7 +52,10 @@ def _keys(kind: type[Settings]) -> list[str]:
 def settings_of(factory: Callable[..., Any], without: Collection[str]) -> type[Settings]:
     """The settings that a factory's signature declares."""
     fields: dict[str, Any] = {
-        name: (Any if given.annotation is given.empty else given.annotation, ... if given.default is given.empty else given.default)
+        name: (
+            Any if given.annotation is given.empty else given.annotation,
+            ... if given.default is given.empty else given.default,
+        )
         for name, given in inspect.signature(factory, eval_str=True).parameters.items()
         if name not in without and given.kind not in (given.VAR_POSITIONAL, given.VAR_KEYWORD)
     }

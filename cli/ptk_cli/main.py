@@ -1,0 +1,66 @@
+"""The entry point, and the one place where errors become messages and exit codes."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from ptk_cli import terminal
+from ptk_cli.commands import demo, evaluate, info, listing, predict, train
+from pyptk.contracts import progress
+from pyptk.errors import PtkError
+
+# Plain help: importing Rich to draw it would double the time that it takes.
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command("demo")(demo.demo)
+app.command("list")(listing.list_plugins)
+app.command("info")(info.info)
+app.command("train")(train.train)
+app.command("evaluate")(evaluate.evaluate)
+app.command("predict")(predict.predict)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        import pyptk._core  # Shows that the native module loads.
+
+        print(f"pyptk {pyptk.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _ptk(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Deep learning on point clouds.
+
+    \b
+    ptk demo
+    ptk train convpoint-cls my-objects/ --minutes 10 -o run
+    ptk predict run scan.xyz
+    """
+
+
+def main() -> None:
+    logger = logging.getLogger("pyptk")
+    logger.addHandler(terminal.Messages())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        with progress.shown_by(terminal.progress_bar):
+            app(prog_name="ptk")
+    except PtkError as error:
+        terminal.say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        terminal.say(f"Error: {error}.")
+        sys.exit(1)

@@ -1,0 +1,20 @@
+"""Options that mean the same in several commands."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+TrainedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A run folder or a model file.")]
+Data = Annotated[Path | None, typer.Option(metavar="DIR", help="A local copy of the dataset: a folder or an archive.")]
+Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing output.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Seeds the votes.")]
+Up = Annotated[
+    Literal["x", "y", "z"] | None,
+    typer.Option(case_sensitive=False, help="The files' vertical axis. Default: that of the training data, or z."),
+]
+Votes = Annotated[
+    int | None, typer.Option(metavar="N", help="Draws of each cloud to combine. Default: the recipe's, usually 8.")
+]

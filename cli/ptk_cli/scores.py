@@ -1,0 +1,27 @@
+"""Scores, for people."""
+
+from typing import TYPE_CHECKING
+
+from ptk_cli import terminal
+
+if TYPE_CHECKING:
+    from pyptk.tasks import Scores
+
+_TITLES = {"val": "Validation", "test": "Test", "train": "Training data", "all": "All"}
+
+
+def show_summary(scores: "Scores") -> None:
+    terminal.show(
+        f"{_TITLES.get(scores.split or '', scores.split)} "
+        f"({scores.count:,} objects, {scores.votes} vote{'s' * (scores.votes > 1)}): "
+        f"accuracy {scores.overall_accuracy:.1%}, mean class accuracy {scores.mean_accuracy:.1%}, "
+        f"mean IoU {scores.mean_iou:.1%}"
+    )
+
+
+def show_classes(scores: "Scores") -> None:
+    rows = [
+        (name, f"{found.count:,}", *("n/a" if part is None else f"{part:.1%}" for part in (found.accuracy, found.iou)))
+        for name, found in scores.per_class.items()
+    ]
+    terminal.show_table([("class", "count", "accuracy", "IoU"), *rows], "<>>>")

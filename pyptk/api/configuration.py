@@ -1,0 +1,97 @@
+"""Resolving a run's configuration. Later wins: the model's recipe, the dataset's, the config file, the arguments."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pyptk import registry
+from pyptk.api.datasets import dataset_plugin, dataset_settings
+from pyptk.contracts import Recipe
+from pyptk.contracts.card import Card
+from pyptk.contracts.config import DURATIONS, Config, overlay
+from pyptk.contracts.settings import parse
+from pyptk.errors import DataError, UsageError, unknown_name
+
+Overrides = Mapping[str, Any] | Sequence[str]
+"""{"train.batch_size": 16}, or as typed after --set: ["train.batch_size=16"]."""
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A TOML file, with its paths taken as relative to itself."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise DataError(f"{path}: not TOML in UTF-8: {error}.") from error
+    try:
+        parse(Config, table)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    for holder, key in ((table, "init_from"), (table.get("dataset", {}), "path")):
+        if key in holder:
+            holder[key] = str((path.parent / Path(str(holder[key])).expanduser()).resolve())
+    return table
+
+
+def nested(overrides: Overrides) -> dict[str, Any]:
+    """Dotted keys as tables."""
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_assignment, overrides)
+    layers = []
+    for key, value in pairs:
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        layers.append(value)
+    return overlay(*layers)
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals):
+        raise UsageError(f"--set takes key=value, such as train.batch_size=16, not '{text}'.")
+    for spelling in (value, f"[{value}]"):
+        try:
+            return key, tomllib.loads(f"value = {spelling}")["value"]
+        except tomllib.TOMLDecodeError:
+            pass
+    return key, value
+
+
+def resolve(asked: Mapping[str, Any], *, base: Card | None, own_model: bool, own_dataset: bool) -> Config:
+    """Put the recipes under what the user asked for, and check and complete the plugins' settings.
+
+    base: the model to start from, whose settings replace the recipes'. If it has no features, none are added.
+    own_model, own_dataset: the user passed that object itself, so it has neither recipes nor settings.
+    """
+    given = parse(Config, asked)
+    if not (own_model or given.model.get("name")):
+        raise UsageError("Name a model, as in: ptk train MODEL DATASET. ptk list shows them.")
+    model = None if own_model else registry.models.get(str(given.model["name"]))
+    recipes = dict(model.spec.recipes) if model else {}
+    if given.recipe not in ("default", *recipes):
+        raise UsageError(unknown_name("recipe", given.recipe, {"default", *recipes}))
+    layers: list[Recipe] = [recipes.get(given.recipe, {})]
+
+    if not own_dataset:
+        dataset = dataset_plugin(overlay(*layers, asked).get("dataset", {}))
+        if model and dataset.spec.task != model.spec.task:
+            raise UsageError(f"{model.name} is for {model.spec.task}, and the dataset for {dataset.spec.task}.")
+        layers.append(dataset.spec.recipes.get(given.recipe, {}))
+    if base:
+        if not base.data.features:
+            layers.append({"samples": {"features": []}})
+        if model and base.model.name == model.name:
+            layers.append({"model": base.model.settings})
+
+    config = parse(Config, overlay(*layers, asked))
+    if config.train.epochs and config.train.minutes:
+        raise UsageError(f"Give the run's length once, by one of {', '.join(DURATIONS)}.")
+    settings = {key: value for key, value in config.model.items() if key != "name"}
+    if settings and not model:
+        raise UsageError("A module object has no settings: build it as you want it.")
+    completed = {
+        "model": config.model | (model.settings(settings).model_dump(mode="json") if model else {}),
+        "dataset": {} if own_dataset else config.dataset | dataset_settings(config.dataset),
+    }
+    return config.model_copy(update=completed)

@@ -1,0 +1,57 @@
+"""From what a user calls a dataset to the [dataset] table, and from that to the data."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pyptk import registry
+from pyptk.api.inputs import AnyPath
+from pyptk.contracts import DatasetSpec
+from pyptk.contracts.dataset import Dataset
+from pyptk.data.folder import object_folder
+from pyptk.errors import UsageError, unknown_name
+
+_FOLDER = registry.Plugin("dataset", "", registry.OWN_PACKAGE, DatasetSpec(summary="", factory=object_folder))
+
+
+def dataset_table(dataset: AnyPath | None, data: AnyPath | None) -> dict[str, Any]:
+    """`dataset` is a registered name, or a folder or archive. `data` is a registered dataset's local copy."""
+    table = {} if data is None else {"path": str(Path(data).resolve())}
+    if dataset is None:
+        return table
+    name, exists = os.fspath(dataset), Path(dataset).exists()
+    if isinstance(dataset, str) and name.rpartition(":")[2] in registry.datasets.names():
+        if data is None and Path(name).is_dir():
+            raise UsageError(
+                f"'{name}' is both a dataset and a folder here. Write ./{name} for the folder's own classes, "
+                f"add --data {name} if it is a copy of the dataset, or write {registry.datasets.get(name).package}:{name}."
+            )
+        return table | {"name": name}
+    if not exists:
+        if isinstance(dataset, str) and Path(name).name == name:
+            raise UsageError(unknown_name("dataset or folder", name, registry.datasets.names()))
+        raise UsageError(f"{name}: no such folder or archive.")
+    if data is not None:
+        raise UsageError(
+            f"--data is the local copy of a registered dataset. {name} is a folder itself, so leave it out."
+        )
+    return {"name": None, "path": str(Path(name).resolve())}
+
+
+def dataset_plugin(table: Mapping[str, Any]) -> registry.Plugin[DatasetSpec]:
+    if not (table.get("name") or table.get("path")):
+        raise UsageError("Name a dataset or a folder. ptk list shows the datasets.")
+    return registry.datasets.get(str(table["name"])) if table.get("name") else _FOLDER
+
+
+def dataset_settings(table: Mapping[str, Any]) -> dict[str, Any]:
+    """The table's own settings, checked and completed."""
+    given = {key: value for key, value in table.items() if key not in ("name", "path")}
+    return dataset_plugin(table).settings(given).model_dump(mode="json")
+
+
+def open_dataset(table: Mapping[str, Any]) -> Dataset:
+    path = Path(table["path"]) if table.get("path") else None
+    dataset: Dataset = dataset_plugin(table).create(path=path, **dataset_settings(table))
+    return dataset

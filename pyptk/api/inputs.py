@@ -1,0 +1,29 @@
+"""What the paths that users give stand for."""
+
+import itertools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+from pyptk import io
+from pyptk.errors import DataError
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+def input_files(inputs: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    """Files as they are, and for each folder the readable files at any depth."""
+    files = []
+    for path in map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+        found = list(filter(io.is_readable, io.files_under(path))) if path.is_dir() else [path]
+        if not found:
+            raise DataError(f"{path}: the folder has no files of these kinds: {' '.join(io.SUFFIXES)}.")
+        files += found
+    return files
+
+
+def unused_path(wanted: Path) -> Path:
+    """`wanted`, or if that exists the first of wanted-2, wanted-3 and so on that does not."""
+    numbered = (wanted.with_name(f"{wanted.name}-{number}") for number in itertools.count(2))
+    return next(path for path in itertools.chain([wanted], numbered) if not path.exists())

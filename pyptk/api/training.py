@@ -1,0 +1,226 @@
+"""Starting and resuming runs."""
+
+import dataclasses
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+import pyptk
+from pyptk import registry
+from pyptk.api import configuration
+from pyptk.api.datasets import dataset_plugin, dataset_table, open_dataset
+from pyptk.api.inputs import AnyPath, unused_path
+from pyptk.contracts.card import Card, ModelReference
+from pyptk.contracts.config import Config, overlay
+from pyptk.contracts.dataset import Axis, Dataset
+from pyptk.contracts.settings import parse
+from pyptk.engine import budget, model_file, models
+from pyptk.engine.learner import Learner
+from pyptk.engine.run_folder import RunFolder, RunState, model_path
+from pyptk.engine.runner import Runner, make_fabric
+from pyptk.engine.schedule import Schedule
+from pyptk.engine.trainer import Trainer
+from pyptk.errors import DataError, UsageError, listed
+from pyptk.io import tables
+from pyptk.tasks import Samples, Scores, Task, task_named
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """scores: of the final weights, under "val" and "test" where the data has them. A dry run has none."""
+
+    path: Path
+    config: Config = dataclasses.field(repr=False)
+    scores: dict[str, Scores] = dataclasses.field(repr=False)
+
+    @property
+    def model_path(self) -> Path:
+        return RunFolder(self.path).model
+
+
+def train(
+    model: str | nn.Module | None = None,
+    dataset: AnyPath | Dataset | None = None,
+    *,
+    data: AnyPath | None = None,
+    output: AnyPath | None = None,
+    epochs: int | None = None,
+    minutes: float | None = None,
+    recipe: str | None = None,
+    seed: int | None = None,
+    classes: str | Sequence[str] | None = None,
+    features: str | Sequence[str] | None = None,
+    up: Axis | None = None,
+    votes: int | None = None,
+    config: AnyPath | None = None,
+    overrides: configuration.Overrides = (),
+    init_from: AnyPath | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    dry_run: bool = False,
+    started: float | None = None,
+) -> Run:
+    """Train a model, by name or as a module, on a dataset: a name, a folder, an archive or a `Dataset`.
+
+    The keywords are the options of `ptk train`, `overrides` being --set. `config` may name the model and dataset.
+    `minutes` count from `started`, a `time.monotonic()`; by default, from this call.
+    """
+    started = time.monotonic() if started is None else started
+    arguments = {
+        "model.name": model if isinstance(model, str) else None,
+        "recipe": recipe,
+        "seed": seed,
+        "init_from": init_from and str(Path(init_from).resolve()),
+        "samples.classes": classes,
+        "samples.features": features,
+        "samples.up": up,
+        "train": {key: value for key, value in {"epochs": epochs, "minutes": minutes}.items() if value is not None},
+        "train.votes": votes,
+    }
+    from_file = configuration.read_config(Path(config)) if config else {}
+    named = {} if isinstance(dataset, Dataset) else dataset_table(dataset, data)
+    if "name" in named and named["name"] != from_file.get("dataset", {}).get("name", named["name"]):
+        del from_file["dataset"]  # The path and settings of another dataset.
+    asked = overlay(
+        from_file,
+        configuration.nested(overrides),
+        configuration.nested({key: value for key, value in arguments.items() if value is not None}),
+        {"dataset": named},
+    )
+    source = parse(Config, asked).init_from
+    base = model_file.load_model(model_path(Path(source))) if source else None
+    module = model if isinstance(model, nn.Module) else None
+    resolved = configuration.resolve(
+        asked, base=base and base[0], own_model=module is not None, own_dataset=isinstance(dataset, Dataset)
+    )
+    reference = _reference(resolved, module)
+    task_type = task_named(dataset.task if isinstance(dataset, Dataset) else _task_name(resolved))
+    samples = parse(task_type.settings_type, resolved.samples, "samples")
+    resolved = resolved.model_copy(update={"samples": samples.model_dump(mode="json")})
+    fabric = make_fabric(device, resolved.train.precision)
+    folder = RunFolder(Path(output) if output else _default_folder(reference, resolved))
+    folder.check_usable(overwrite=overwrite)
+
+    task, splits = _prepare(resolved, dataset)
+    network = models.build_model(reference, task.model_context(), resolved.seed) if module is None else module
+    if base:
+        models.initialize_from(network, reference, task, *base)
+    runner = Runner(network, fabric, workers=resolved.train.workers)
+    schedule = Schedule.of(resolved.train, len(splits["train"]), resolved.seed)
+    timed = resolved.train.minutes and not resolved.train.steps
+    pace = budget.measure_pace(runner, task, schedule, splits["train"]) if timed or dry_run else None
+    if pace and timed and resolved.train.minutes:
+        steps = pace.steps_within(60 * resolved.train.minutes - (time.monotonic() - started), schedule, splits)
+        resolved = resolved.model_copy(update={"train": resolved.train.model_copy(update={"steps": steps})})
+        schedule = Schedule.of(resolved.train, schedule.items, resolved.seed)
+    _announce(runner, task, schedule, splits, pace)
+    if dry_run:
+        return Run(folder.path, resolved, {})
+
+    card = Card(
+        model=reference,
+        data=task.description,
+        dataset=resolved.dataset.get("name"),
+        votes=resolved.train.votes,
+        steps=schedule.steps,
+        steps_done=0,
+        pyptk_version=pyptk.__version__,
+    )
+    state = RunState(config=resolved, card=card, fingerprint=splits["train"].fingerprint())
+    with folder.locked():
+        folder.check_usable(overwrite=overwrite)  # Again: preparing took time.
+        folder.clear()
+        return _finish(Learner(runner, task, schedule), folder, state, splits)
+
+
+def resume(
+    run: AnyPath,
+    *,
+    data: AnyPath | None = None,
+    device: str = "auto",
+    model: nn.Module | None = None,
+    dataset: Dataset | None = None,
+) -> Run:
+    """Carry a run on from its checkpoint, to the end that it would have reached unbroken.
+
+    data: where the data now is, if it moved. model, dataset: the objects that `train` was given, if it was.
+    """
+    folder = RunFolder(Path(run))
+    folder.check_resumable()
+    with folder.locked():
+        checkpoint = folder.load()
+        config = checkpoint.state.config
+        if not (config.dataset or dataset):
+            raise UsageError(
+                "This run was given a Dataset object. Resume it in Python: pyptk.resume(run, dataset=...)."
+            )
+        config = config.model_copy(update={"dataset": config.dataset | dataset_table(None, data)})
+        state = checkpoint.state.model_copy(update={"config": config})
+        fabric = make_fabric(device, config.train.precision)
+
+        task, splits = _prepare(config, dataset)
+        if splits["train"].fingerprint() != state.fingerprint or task.description != state.card.data:
+            raise DataError(f"The training data has changed. Put it back, or start a new run with --init-from {run}.")
+        network = models.build_model(state.card.model, task.model_context()) if model is None else model
+        models.load_weights(network, checkpoint.weights, folder.checkpoint)
+        schedule = Schedule(config.train, len(splits["train"]), config.seed, state.card.steps)
+        learner = Learner(Runner(network, fabric, workers=config.train.workers), task, schedule)
+        learner.restore(checkpoint.optimizer, state.scaler)
+        log.info("Resuming at step %d of %d, on %s.", state.card.steps_done, schedule.steps, fabric.device)
+        return _finish(learner, folder, state, splits)
+
+
+def _prepare(config: Config, given: object) -> tuple[Task, dict[str, Samples]]:
+    dataset = given if isinstance(given, Dataset) else open_dataset(config.dataset)
+    return task_named(dataset.task).prepare(dataset, config)
+
+
+def _finish(learner: Learner, folder: RunFolder, state: RunState, splits: Mapping[str, Samples]) -> Run:
+    Trainer(learner, folder, state).fit(splits["train"], splits.get("val"))
+    scores = {
+        name: dataclasses.replace(learner.task.score(splits[name], learner.runner.infer, state.card.votes), split=name)
+        for name in ("val", "test")
+        if name in splits
+    }
+    tables.write_json(folder.scores, {name: found.as_dict() for name, found in scores.items()})
+    return Run(folder.path, state.config, scores)
+
+
+def _reference(config: Config, module: nn.Module | None) -> ModelReference:
+    if module is not None:
+        return ModelReference(name=type(module).__name__, package=None, settings={})
+    settings: dict[str, Any] = dict(config.model)
+    plugin = registry.models.get(settings.pop("name"))
+    return ModelReference(name=plugin.name, package=plugin.package, settings=settings)
+
+
+def _task_name(config: Config) -> str:
+    return dataset_plugin(config.dataset).spec.task
+
+
+def _default_folder(model: ModelReference, config: Config) -> Path:
+    dataset = config.dataset.get("name") or Path(config.dataset.get("path", "data")).stem
+    return unused_path(Path("runs") / f"{model.name}-{dataset.rpartition(':')[2]}")
+
+
+def _announce(
+    runner: Runner, task: Task, schedule: Schedule, splits: Mapping[str, Samples], pace: budget.Pace | None
+) -> None:
+    data = task.description
+    log.info("Data: %s; %s is up.", ", ".join(f"{len(found):,} {name}" for name, found in splits.items()), data.up)
+    log.info("%d classes: %s.", len(data.classes), listed((found.name for found in data.classes), 12))
+    log.info("Features: %s.", listed((found.name for found in data.features), 12) or "positions only")
+    log.info(
+        "%s parameters on %s: %s steps of %d%s.",
+        f"{sum(parameter.numel() for parameter in runner.model.parameters()):,}",
+        runner.fabric.device,
+        f"{schedule.steps:,}",
+        schedule.batch_size,
+        f", about {pace.seconds(schedule, splits) / 60:.1f} minutes" if pace else "",
+    )

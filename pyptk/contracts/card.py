@@ -1,0 +1,58 @@
+"""What a model file says about itself: all that prediction needs besides the weights."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from pyptk.contracts.dataset import Axis
+from pyptk.contracts.settings import Settings
+
+
+class Class(Settings):
+    """One output of the model, and the user's labels that it stands for."""
+
+    name: str
+    codes: tuple[str, ...]
+
+
+class Feature(Settings):
+    """One input channel: (the field of that name - mean) / scale."""
+
+    name: str
+    mean: float = 0.0
+    scale: PositiveFloat = 1.0
+
+
+class Description(Settings):
+    """What a task learned of the training data."""
+
+    task: str
+    classes: Annotated[tuple[Class, ...], Field(min_length=1)]
+    features: tuple[Feature, ...]
+    dim: Annotated[int, Field(ge=2, le=3)]
+    up: Axis
+    mesh_up: Axis
+    units: str | None
+    samples: dict[str, Any]
+    """The task's settings."""
+    trained_on: str = Field(repr=False)
+    """Base64 of an 8-byte digest per training cloud, so that evaluation can leave those out."""
+
+
+class ModelReference(Settings):
+    """How to rebuild the network. `package` is None for a module that never was registered."""
+
+    name: str
+    package: str | None
+    settings: dict[str, Any]
+
+
+class Card(Settings):
+    model: ModelReference
+    data: Description
+    dataset: str | None
+    """The registered dataset's name. A path is never stored: model files get passed on."""
+    votes: PositiveInt
+    steps: int
+    steps_done: int
+    pyptk_version: str

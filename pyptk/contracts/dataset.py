@@ -1,0 +1,55 @@
+"""What a dataset gives to the tasks. It knows where its clouds are; sampling and batching are not its job."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Literal, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from pyptk.cloud import PointCloud
+from pyptk.errors import UsageError, unknown_name
+
+Axis = Literal["x", "y", "z"]
+SPLITS = ("train", "val", "test")
+
+Source: TypeAlias = PointCloud | ArrayLike | PathLike[str] | str | Callable[[], PointCloud]
+"""A cloud, an (N, D) array, a file, or a function that makes the cloud when it is needed."""
+
+
+@dataclass(frozen=True)
+class Item:
+    """One cloud, and the name of its class if it has one. `name` identifies it in messages."""
+
+    source: Source
+    label: str | None = None
+    name: str = ""
+
+    def __str__(self) -> str:
+        return self.name or (str(self.source) if isinstance(self.source, str | PathLike) else "cloud")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """splits: items under "train", and optionally under "val" and "test".
+
+    classes: their names in order; by default, the sorted labels.
+    up: the vertical axis, or None if the data does not say.
+    mesh_up: that of the meshes that the clouds were sampled from, if it differs.
+    units: of the positions, or None if they are arbitrary.
+    """
+
+    splits: Mapping[str, Sequence[Item]]
+    task: str = "classification"
+    classes: Sequence[str] = ()
+    up: Axis | None = None
+    mesh_up: Axis | None = None
+    units: str | None = None
+
+    def __post_init__(self) -> None:
+        for split in self.splits.keys() - SPLITS:
+            raise UsageError(unknown_name("split", split, SPLITS))
+
+    def class_names(self) -> list[str]:
+        labels = {item.label for items in self.splits.values() for item in items if item.label is not None}
+        return [str(name) for name in self.classes or sorted(labels)]

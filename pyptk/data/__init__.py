@@ -1,0 +1,1 @@
+"""Users' folders, archives, downloads, and the clouds in them made ready for the tasks."""

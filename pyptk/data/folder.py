@@ -1,0 +1,76 @@
+"""A user's folder of objects as a dataset."""
+
+import logging
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
+from pyptk import io
+from pyptk.contracts.dataset import SPLITS, Dataset, Item
+from pyptk.data.archives import as_folder
+from pyptk.errors import DataError, listed
+
+log = logging.getLogger(__name__)
+
+_SPLIT_FOLDERS = {
+    **{split: split for split in SPLITS},
+    "training": "train",
+    "valid": "val",
+    "validation": "val",
+    "testing": "test",
+}
+
+
+def object_folder(path: Path) -> Dataset:
+    """DIR/<class>/*, with optional train, val and test folders above or below the class.
+
+    Files outside such a split are training data. In a flat folder of meshes, each mesh is a class.
+    `path` may be an archive.
+    """
+    root = _unwrapped(as_folder(path))
+    files = list(io.files_under(root))
+    located = [(file, *_locate(file.relative_to(root).parts[:-1])) for file in files if io.is_readable(file)]
+    if not any(label for _, _, label in located):
+        located = [(file, split, file.stem) for file, split, _ in located if file.suffix.lower() in io.MESH_SUFFIXES]
+    objects = [(file, split, label) for file, split, label in located if label]
+    if not objects:
+        raise DataError(
+            f"{path}: no objects were found. Make a folder for each class, such as {path / 'chair'}, "
+            f"with files of these kinds: {' '.join(io.SUFFIXES)}."
+        )
+    used = {file for file, _, _ in objects}
+    if unused := Counter(file.suffix or file.name for file in files if file not in used):
+        kinds = listed(f"{count} {suffix}" for suffix, count in unused.most_common())
+        log.warning("%s: left out files of other formats, or in no class's folder: %s.", path, kinds)
+
+    splits: dict[str, list[Item]] = {}
+    spellings: dict[str, str] = {}
+    for file, split, label in sorted(objects, key=lambda found: SPLITS.index(found[1])):
+        splits.setdefault(split, []).append(Item(file, spellings.setdefault(label_key(label), label)))
+    return Dataset(splits=splits)
+
+
+def label_key(label: object) -> str:
+    """Labels that differ only in letter case, or in how an accent is encoded, are one label."""
+    return unicodedata.normalize("NFC", str(label)).strip().casefold()
+
+
+def _locate(folders: tuple[str, ...]) -> tuple[str, str | None]:
+    """The split and the class of a file below these folders."""
+    splits = [_SPLIT_FOLDERS.get(name.lower()) for name in folders[:2]]
+    if len(splits) == 2 and splits[1] and (not splits[0] or folders[1].lower() == "test"):
+        return splits[1], folders[0]
+    if splits and splits[0]:
+        return splits[0], folders[1] if len(folders) > 1 else None
+    return "train", folders[0] if folders else None
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Step into the lone folder that an archive wraps its contents in, unless that is a class or a split."""
+    inner = [path for path in io.children(folder) if path.is_dir()]
+    if len(inner) != 1 or inner[0].is_symlink() or inner[0].name.lower() in _SPLIT_FOLDERS:
+        return folder
+    below = [path for path in io.children(inner[0]) if path.is_dir()]
+    splits = [path for path in below if path.name.lower() in _SPLIT_FOLDERS]
+    holds_classes = len(below) > len(splits) or any(path.is_dir() for split in splits for path in io.children(split))
+    return _unwrapped(inner[0]) if holds_classes else folder

@@ -1,0 +1,112 @@
+"""Reading an object once, and keeping only as many of its points as a model will ever draw from."""
+
+import contextlib
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from pyptk import io
+from pyptk.cloud import COLOR_FIELDS, Mesh, PointCloud
+from pyptk.contracts.dataset import Item, Source
+from pyptk.data import cache
+from pyptk.data.features import unit_colors
+from pyptk.data.surface import sample_surface
+from pyptk.errors import DataError
+from pyptk.io import atomic, columns
+from pyptk.ops.arrays import is_tensor
+
+_POOL_VERSION = 1
+_WORTH_CACHING_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Some of an object's points.
+
+    positions: (P, D), centred and scaled into the unit cube before they became float32.
+    fields: (P,) each; colours are in 0..1.
+    digest: of the original positions, so that a copy under another name is recognised.
+    dropped: how many rows had no finite position.
+    """
+
+    positions: NDArray[np.float32]
+    fields: dict[str, NDArray[np.float32]]
+    digest: int
+    from_mesh: bool
+    dropped: int
+
+
+def load_pool(item: Item, size: int, fields: Sequence[str], *, cached: bool) -> Pool:
+    """At most `size` points, with those of `fields` that the object has. It depends on the object alone."""
+    if cached and isinstance(item.source, str | PathLike):
+        path = Path(item.source)
+        if path.is_file() and path.stat().st_size > _WORTH_CACHING_BYTES:
+            return _cached_pool(item, path, size, fields)
+    try:
+        return _pool(read_source(item.source), size, fields)
+    except DataError as error:
+        if str(error).startswith(str(Path(str(item)))):
+            raise
+        raise DataError(f"{item}: {error}") from None
+
+
+def read_source(source: Source) -> PointCloud:
+    if isinstance(source, str | PathLike):
+        return io.read(source)
+    if callable(source):
+        return source()
+    if isinstance(source, PointCloud):
+        return source
+    return columns.from_array(source.detach().cpu().double().numpy() if is_tensor(source) else np.asarray(source))
+
+
+def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
+    digest = int.from_bytes(hashlib.sha256(np.ascontiguousarray(cloud.positions)).digest()[:8], "little", signed=True)
+    fields = {name: cloud.fields[name] for name in wanted if name in cloud.fields}
+    if cloud.fields.keys() >= set(COLOR_FIELDS) and fields.keys() & COLOR_FIELDS:
+        colors = unit_colors([cloud.fields[name] for name in COLOR_FIELDS])
+        fields |= {name: values for name, values in zip(COLOR_FIELDS, colors, strict=True) if name in fields}
+
+    rng = np.random.default_rng(0)
+    from_mesh = isinstance(cloud, Mesh)
+    if isinstance(cloud, Mesh):
+        points, dropped = sample_surface(Mesh(cloud.positions, fields, faces=cloud.faces), size, rng), 0
+    else:
+        points = PointCloud(cloud.positions, fields).finite()
+        dropped = len(cloud) - len(points)
+    if not len(points):
+        raise DataError("There is no point with a finite position.")
+    if len(points) > size:
+        points = points.select(rng.choice(len(points), size, replace=False))
+
+    positions = points.positions - points.positions.mean(0)
+    positions /= np.abs(positions).max() or 1
+    kept = {name: values.astype(np.float32) for name, values in points.fields.items()}
+    return Pool(positions.astype(np.float32), kept, digest, from_mesh, dropped)
+
+
+def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str]) -> Pool:
+    entry = cache.cache_folder() / "objects" / cache.key(_POOL_VERSION, path.resolve(), size, sorted(fields))
+    stamp = list(cache.stamp(path))
+    with contextlib.suppress(OSError, safetensors.SafetensorError):
+        arrays = safetensors.numpy.load(entry.read_bytes())
+        digest, from_mesh, dropped, *stored_stamp = arrays.pop("#facts").tolist()
+        if stored_stamp == stamp:
+            return Pool(arrays.pop("#positions"), arrays, digest, bool(from_mesh), dropped)
+
+    pool = load_pool(item, size, fields, cached=False)
+    facts = np.array([pool.digest, pool.from_mesh, pool.dropped, *stamp], np.int64)
+    # The cache only saves time, so a full or read-only one does not stop the work.
+    with contextlib.suppress(OSError):
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with atomic.replacing(entry, durable=False) as partial:
+            arrays = {"#facts": facts, "#positions": np.ascontiguousarray(pool.positions), **pool.fields}
+            partial.write_bytes(safetensors.numpy.save(arrays))
+    return pool

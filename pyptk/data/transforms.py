@@ -1,0 +1,45 @@
+"""Frames and augmentation. Inside pyptk, z is up."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyptk.contracts.dataset import Axis
+
+Rotation = Literal["none", "quarter", "up", "any"]
+
+# Cyclic, so that handedness is kept.
+Z_UP_ORDER: dict[Axis, list[int]] = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}
+
+
+def random_linear_map(
+    rng: np.random.Generator, dim: int, *, stretch: float, mirror: bool, rotate: Rotation
+) -> NDArray[np.float32]:
+    """A (dim, dim) matrix to multiply rows of points by: a stretch per axis, a mirror in x, and then a turn."""
+    scales = (1 + stretch) ** rng.uniform(-1, 1, dim)
+    if mirror and rng.random() < 0.5:
+        scales[0] *= -1
+    turn = np.eye(dim)
+    if rotate == "any":
+        # Gram-Schmidt on Gaussian columns is uniform over rotations and reflections.
+        basis, triangle = np.linalg.qr(rng.normal(size=(dim, dim)))
+        turn = basis * np.sign(np.diag(triangle))
+        turn[0] *= np.sign(np.linalg.det(turn))
+    elif rotate != "none":
+        angle = rng.integers(4) * np.pi / 2 if rotate == "quarter" else rng.uniform(0, 2 * np.pi)
+        turn[:2, :2] = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+    return np.asarray(scales[:, None] * turn, np.float32)
+
+
+def mapped_normals(normals: NDArray[np.float32], matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The unit normals (N, 3) of a surface whose points were multiplied by `matrix`."""
+    turned = normals @ np.linalg.inv(matrix).T
+    lengths = np.linalg.norm(turned, axis=1, keepdims=True)
+    return np.asarray(turned / np.where(lengths > 0, lengths, 1), np.float32)
+
+
+def into_unit_ball(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Points (N, D) centred on their mean, with the farthest at distance 1."""
+    centred = points - np.einsum("nd->d", points) / np.float32(len(points))
+    return np.asarray(centred / (np.sqrt(np.einsum("nd,nd->n", centred, centred).max()) or 1), np.float32)

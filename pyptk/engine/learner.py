@@ -1,0 +1,71 @@
+"""One optimisation step, and the state that it changes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pyptk.engine.runner import Runner, seeded
+from pyptk.engine.schedule import Schedule
+from pyptk.tasks.base import Batch, Task
+
+
+class Learner:
+    def __init__(self, runner: Runner, task: Task, schedule: Schedule) -> None:
+        self.runner, self.task, self.schedule = runner, task, schedule
+        trained = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
+        groups = [
+            {"params": [parameter for parameter in trained if parameter.ndim > 1]},
+            {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0},
+        ]
+        fused = runner.fabric.device.type in ("cpu", "cuda")
+        self._optimizer = torch.optim.AdamW(groups, weight_decay=schedule.settings.weight_decay, fused=fused)
+        self._wrapped: Any = runner.fabric.setup_optimizers(self._optimizer)
+
+    def step(self, batch: Batch, number: int) -> Tensor:
+        """Learn from a batch. Returns the loss on the device: reading it would make the host wait."""
+        runner, schedule = self.runner, self.schedule
+        for group in self._optimizer.param_groups:
+            group["lr"] = schedule.learning_rate(number)
+        runner.model.train()
+        with seeded(schedule.step_seed(number), runner.fabric.device), _eager_statistics(runner.model, number):
+            loss = self.task.loss(runner.logits(batch), batch, schedule.settings.label_smoothing)
+            self._optimizer.zero_grad()
+            runner.fabric.backward(loss)
+            self._wrapped.step()
+        return loss.detach()
+
+    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """The optimiser's tensors, and the loss scaler's numbers."""
+        moments = self._optimizer.state_dict()["state"]
+        tensors = {f"{index}.{name}": value for index, values in moments.items() for name, value in values.items()}
+        return tensors, self.runner.fabric.strategy.precision.state_dict()
+
+    def restore(self, tensors: dict[str, Tensor], scaler: dict[str, Any]) -> None:
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, value in tensors.items():
+            index, _, name = key.partition(".")
+            moments[int(index)][name] = value
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": dict(moments)})
+        if scaler:
+            self.runner.fabric.strategy.precision.load_state_dict(scaler)
+
+
+@contextmanager
+def _eager_statistics(model: nn.Module, step: int) -> Iterator[None]:
+    """Batch norm's statistics start at 0 and 1. At the usual momentum, that would spoil a short run's model."""
+    momenta = {
+        module: module.momentum
+        for module in model.modules()
+        if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.momentum
+    }
+    for module, momentum in momenta.items():
+        module.momentum = max(momentum, 2 / (step + 2))
+    try:
+        yield
+    finally:
+        for module, momentum in momenta.items():
+            module.momentum = momentum

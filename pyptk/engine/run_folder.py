@@ -1,0 +1,138 @@
+"""The run folder, and the checkpoint in it."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import tomli_w
+from pydantic import Field
+from torch import Tensor
+
+from pyptk.contracts.card import Card
+from pyptk.contracts.config import Config
+from pyptk.contracts.settings import Settings, parse
+from pyptk.engine import model_file
+from pyptk.errors import DataError, UsageError
+from pyptk.io import atomic, tables
+
+METRICS = (
+    "epoch",
+    "step",
+    "seconds",
+    "learning_rate",
+    "loss",
+    "val_overall_accuracy",
+    "val_mean_accuracy",
+    "val_mean_iou",
+)
+
+
+class RunState(Settings):
+    """All of a checkpoint but its tensors. The loss is summed over the steps since the last row of history."""
+
+    config: Config
+    card: Card
+    fingerprint: str
+    history: list[dict[str, int | float]] = Field(default_factory=list)
+    loss_sum: float = 0.0
+    seconds: float = 0.0
+    scaler: dict[str, Any] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    state: RunState
+    weights: dict[str, Tensor]
+    optimizer: dict[str, Tensor]
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model = path / "model.safetensors"
+        self.config = path / "config.toml"
+        self.metrics = path / "metrics.csv"
+        self.scores = path / "scores.json"
+        self.checkpoint = path / "checkpoint.safetensors"
+        self.tensorboard = path / "tensorboard"
+        self._files = (self.checkpoint, self.model, self.config, self.metrics, self.scores)
+
+    def check_usable(self, *, overwrite: bool) -> None:
+        if not overwrite and any(path.exists() for path in (*self._files, self.tensorboard)):
+            raise UsageError(
+                f"{self.path} holds a run already. Continue it with --resume, or replace it with --overwrite."
+            )
+        for file in self._files:
+            atomic.check_writable(file, overwrite=True)
+
+    def check_resumable(self) -> None:
+        if not self.checkpoint.is_file():
+            raise DataError(f"{self.path} has no {self.checkpoint.name} to resume from. Start the run with ptk train.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the folder's only writer. The system frees the lock of a killed process."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise UsageError(f"Another process is training in {self.path}. Stop it, or use another folder.") from None
+        try:
+            for file in self._files:
+                atomic.remove_partials(file)
+            yield
+        finally:
+            lock.release()
+
+    def clear(self) -> None:
+        """Delete a run's own files, and none of the user's."""
+        for file in self._files:
+            file.unlink(missing_ok=True)
+        shutil.rmtree(self.tensorboard, ignore_errors=True)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        """The checkpoint comes first: every other file can be made again from it."""
+        state = checkpoint.state
+        parts = {"model": checkpoint.weights, "optimizer": checkpoint.optimizer}
+        tensors = {f"{part}/{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
+        model_file.save_tensors(self.checkpoint, tensors, {"run": state.model_dump(mode="json")})
+        atomic.write_text(self.config, tomli_w.dumps(_without_none(state.config.model_dump(mode="json"))))
+        self.save_metrics(state.history)
+        if state.card.steps_done:
+            model_file.save_model(self.model, state.card, checkpoint.weights)
+
+    def save_metrics(self, history: list[dict[str, int | float]]) -> None:
+        tables.write_csv(self.metrics, METRICS, history)
+
+    def load(self) -> Checkpoint:
+        tensors, document = model_file.load_tensors(self.checkpoint)
+        weights, optimizer = (
+            {name.removeprefix(part): tensor for name, tensor in tensors.items() if name.startswith(part)}
+            for part in ("model/", "optimizer/")
+        )
+        return Checkpoint(parse(RunState, document.get("run", {}), "run"), weights, optimizer)
+
+
+def model_path(path: Path) -> Path:
+    """The model file that a user means by a file or a run folder."""
+    folder = RunFolder(path)
+    if path.is_dir() and not folder.model.is_file():
+        fix = f"Continue it with: ptk train --resume {path}" if folder.checkpoint.exists() else "Is it a run folder?"
+        raise DataError(f"{path} has no {folder.model.name} yet. {fix}")
+    if not path.exists():
+        raise DataError(f"{path}: no such model file or run folder. ptk train makes one.")
+    return folder.model if path.is_dir() else path
+
+
+def _without_none(table: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no null."""
+    return {
+        key: _without_none(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not None
+    }

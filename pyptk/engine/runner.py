@@ -1,0 +1,122 @@
+"""Running a model on a device: precision, loading ahead, and the call itself."""
+
+import functools
+import inspect
+import logging
+import os
+import re
+import signal
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from lightning_fabric import Fabric
+from lightning_fabric.plugins import MixedPrecision
+from lightning_fabric.plugins.environments import LightningEnvironment
+from torch import Tensor, nn
+
+from pyptk import ops
+from pyptk.contracts.config import Precision
+from pyptk.contracts.plan import Plan
+from pyptk.errors import UsageError
+from pyptk.tasks.base import Batch, Key, Sample, Samples, collate
+
+_MOST_WORKERS = 8
+_BATCHES_PER_WORKER = 16
+"""A worker process is not worth starting for fewer."""
+
+
+class _Autocast(MixedPrecision):
+    """Fabric would cast the inputs to 16 bits, before the model had taken the differences of positions."""
+
+    def convert_input(self, data: Any) -> Any:
+        return data
+
+
+def make_fabric(device: str = "auto", precision: Precision = "auto") -> Fabric:
+    """By default a GPU if there is one, with mixed precision on CUDA, and float32 elsewhere."""
+    available = {
+        "cuda": torch.cuda.device_count() if device != "cpu" and torch.cuda.is_available() else 0,
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
+    named = re.fullmatch(r"(auto|cpu|cuda|mps)(?::(\d+))?", device.lower())
+    if not named:
+        raise UsageError(f"Unknown device '{device}'. Use auto, cpu, cuda, cuda:N or mps.")
+    kind = next(kind for kind, count in available.items() if count) if named[1] == "auto" else named[1]
+    index = int(named[2] or 0)
+    if index >= available[kind]:
+        raise UsageError(f"torch {torch.__version__} finds no device '{device}' here. Use --device cpu or auto.")
+
+    if precision == "auto" and kind == "cuda":
+        precision = "bf16-mixed" if torch.cuda.get_device_capability(index)[0] >= 8 else "16-mixed"
+    if precision == "16-mixed" and kind == "cpu":
+        raise UsageError("On a CPU, train.precision is 32-true or bf16-mixed.")
+    # Naming the environment keeps Fabric from taking a SLURM or MPI job for a distributed run.
+    plugins: list[Any] = [LightningEnvironment()]
+    if precision in ("bf16-mixed", "16-mixed"):
+        plugins.append(_Autocast(precision, kind))
+    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
+    return Fabric(accelerator=kind, devices=[index] if kind == "cuda" else 1, plugins=plugins)
+
+
+class Runner:
+    """A model on a device. `workers` is the number of loader processes; by default, none unless on a GPU."""
+
+    def __init__(self, model: nn.Module, fabric: Fabric, *, batch_size: int = 32, workers: int | None = None) -> None:
+        self.model, self.fabric, self.batch_size = model, fabric, batch_size
+        self._wrapped = fabric.setup_module(model)
+        self._workers = workers
+        self._keywords = inspect.signature(model.forward).parameters.keys() & {"seeds", "neighborhoods"}
+        self._plan: Plan | None = getattr(model, "plan", None) if "neighborhoods" in self._keywords else None
+
+    def batches(self, samples: Samples, keys: Iterable[Sequence[Key]], count: int) -> Iterator[Batch]:
+        """The `count` batches of those keys, on the device, with the model's plan already executed."""
+        workers = self._workers
+        if workers is None:
+            spare_cores = 0 if self.fabric.device.type == "cpu" else (os.cpu_count() or 1) - 1
+            workers = min(spare_cores, _MOST_WORKERS, count // _BATCHES_PER_WORKER)
+        loader: Iterable[Any] = torch.utils.data.DataLoader(
+            samples,
+            batch_sampler=keys,  # type: ignore[arg-type]  # Keys need not be integers.
+            collate_fn=functools.partial(_collate, self._plan),
+            num_workers=workers,
+            pin_memory=self.fabric.device.type == "cuda",
+            worker_init_fn=_leave_interrupts_to_parent,
+            generator=torch.Generator(),
+        )
+        return map(self.fabric.to_device, loader)
+
+    def logits(self, batch: Batch) -> Tensor:
+        keywords = {name: getattr(batch, name) for name in self._keywords}
+        logits: Tensor = self._wrapped(batch.points, batch.features, **keywords)
+        return logits
+
+    def infer(self, samples: Samples, keys: Sequence[Key]) -> Iterator[Tensor]:
+        self.model.eval()
+        groups = [keys[first : first + self.batch_size] for first in range(0, len(keys), self.batch_size)]
+        for batch in self.batches(samples, groups, len(groups)):
+            with torch.no_grad(), seeded(0, self.fabric.device):
+                logits = self.logits(batch)
+            yield logits.float().cpu()
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's generators for the host and that device, and afterwards give the caller's state back."""
+    gpus = [device.index or 0] if device.type in ("cuda", "mps") else []
+    with torch.random.fork_rng(gpus, device_type=device.type if gpus else "cuda"):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.get_device_module(device).manual_seed(seed)
+        yield
+
+
+def _collate(plan: Plan | None, samples: Sequence[Sample]) -> Batch:
+    batch = collate(samples)
+    return batch._replace(neighborhoods=ops.neighborhoods(plan, batch.points, batch.seeds)) if plan else batch
+
+
+def _leave_interrupts_to_parent(worker: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,0 +1,62 @@
+"""What happens at each step of a run. All of it is a pure function of the step, so resuming needs no other state."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyptk.contracts.config import Training
+from pyptk.tasks.base import Key
+
+DEFAULT_EPOCHS = 40
+DEFAULT_FEWEST_STEPS = 1000
+_MOST_REPORTS = 100
+
+
+@dataclass(frozen=True)
+class Schedule:
+    settings: Training
+    items: int
+    seed: int
+    steps: int
+
+    @classmethod
+    def of(cls, settings: Training, items: int, seed: int) -> "Schedule":
+        """With the length that the settings give. `minutes` must first be turned into steps."""
+        per_epoch = cls(settings, items, seed, 0).steps_per_epoch
+        epochs = settings.epochs or max(DEFAULT_EPOCHS, math.ceil(DEFAULT_FEWEST_STEPS / per_epoch))
+        return cls(settings, items, seed, settings.steps or epochs * per_epoch)
+
+    @property
+    def batch_size(self) -> int:
+        return min(self.settings.batch_size, self.items)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Batches are whole, as batch norm needs. Each epoch leaves out other leftovers."""
+        return self.items // self.batch_size
+
+    @property
+    def report_period(self) -> int:
+        """Steps between validations: an epoch, or several in a run of very many."""
+        return self.steps_per_epoch * math.ceil(self.steps / self.steps_per_epoch / _MOST_REPORTS)
+
+    def batches(self, first_step: int) -> Iterator[list[Key]]:
+        order = None
+        for step in range(first_step, self.steps):
+            epoch, place = divmod(step, self.steps_per_epoch)
+            if order is None or place == 0:
+                order = np.random.default_rng([self.seed, epoch]).permutation(self.items).tolist()
+            yield [(index, epoch) for index in order[place * self.batch_size : (place + 1) * self.batch_size]]
+
+    def learning_rate(self, step: int) -> float:
+        settings = self.settings
+        if settings.schedule == "cosine":
+            decay = (1 + math.cos(math.pi * step / self.steps)) / 2
+        else:
+            decay = 0.1 ** sum(step >= round(milestone * self.steps) for milestone in settings.milestones)
+        return settings.learning_rate * min(decay, (step + 1) / max(settings.warmup * self.steps, 1))
+
+    def step_seed(self, step: int) -> int:
+        return int(np.random.SeedSequence([self.seed, step], spawn_key=[1]).generate_state(1, np.uint64)[0])

@@ -1,0 +1,128 @@
+"""Working out, from its first lines, how a delimited text file is laid out."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from pyptk.errors import DataError
+from pyptk.io import columns
+
+COMMENT_MARKS = ("#", "//", "%")
+BLANKS = " "
+"""As a separator: any run of spaces and tabs."""
+
+_SEPARATORS = (",", ";", "\t", "|", BLANKS)
+_NUMBER = re.compile(r"[+-]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_SAMPLED_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str
+    first_row: int
+    """How many lines precede the data."""
+    width: int
+    numeric: list[int]
+    """The columns that hold numbers."""
+    headings: list[str] | None
+
+
+def split(line: str, separator: str) -> list[str]:
+    """A line's cells, or none if it is a comment or has nothing in it."""
+    line = line.strip("\r\n" if separator == "\t" else None)
+    if line.lstrip().startswith(COMMENT_MARKS):
+        return []
+    if separator == BLANKS:
+        line = " ".join(line.split())
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
+    return cells if any(cells) else []
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def detect(lines: list[str]) -> Layout:
+    """lines: the start of the file, long enough to end in rows of data."""
+    sample = [line for line in lines if split(line, BLANKS) and re.search(r"\d", line)]
+    sample = sample[:: len(sample) // _SAMPLED_ROWS + 1]
+    separator = max(_SEPARATORS, key=lambda candidate: _fit(sample, candidate))
+    rows = [cells for line in sample if _count_numbers(cells := split(line, separator)) >= 2]
+    if not rows:
+        raise DataError(_why_no_rows(sample))
+
+    width = Counter(len(cells) for cells in reversed(rows)).most_common(1)[0][0]
+    rows = [cells for cells in rows if len(cells) == width]
+    numeric = [column for column in range(width) if _holds_numbers([cells[column] for cells in rows])]
+    first_row = next(
+        (number for number, line in enumerate(lines) if _starts_data(split(line, separator), width, numeric, rows[-1])),
+        0,
+    )
+    decimal = "," if any("," in cells[column] for cells in rows for column in numeric) else "."
+    headings = _headings(lines[:first_row], separator, width)
+    _check_positions(headings, numeric, rows)
+    return Layout(separator, decimal, first_row, width, numeric, headings)
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(map(is_number, cells))
+
+
+def _fit(lines: list[str], separator: str) -> tuple[int, int]:
+    """The right separator leaves the most numbers, and then the fewest other cells."""
+    cells = [cell for line in lines for cell in split(line, separator)]
+    return _count_numbers(cells), -sum(map(bool, cells))
+
+
+def _holds_numbers(cells: list[str]) -> bool:
+    return 2 * _count_numbers(cells) > sum(map(bool, cells))
+
+
+def _starts_data(cells: list[str], width: int, numeric: list[int], typical: list[str]) -> bool:
+    """A title may hold numbers too, but does not start with one. A damaged row must not pass for a title."""
+    if _count_numbers(cells) < 2:
+        return False
+    counted = [str(number) for number in range(width)]
+    is_pandas_header = cells in (counted, ["", *counted[:-1]]) and "." in "".join(typical)
+    return not is_pandas_header and (len(cells) == width or is_number(cells[0]) or 0 not in numeric)
+
+
+def _headings(preamble: list[str], separator: str, width: int) -> list[str] | None:
+    """The last line above the data that names x and y, even inside a comment."""
+    for line in reversed(preamble):
+        bare = columns.UNIT_SUFFIX.sub("", line).lstrip("#/%").lstrip(" ")
+        for cells in (split(bare, separator), re.split(r"[\s,;]+", bare.strip())):
+            if {"x", "y"} <= set(columns.field_names(cells)):
+                if len(cells) == width or (len(cells) < width and separator in line and width - len(cells) == 1):
+                    return cells + [""] * (width - len(cells))
+                if all(len(cell) < 2 or cell.lower() != cell.upper() for cell in cells) and len(cells) < width:
+                    raise DataError(
+                        f"The header names {len(cells)} columns, but rows have {width}. "
+                        "With decimal commas, separate the columns by semicolons or tabs."
+                    )
+    last = next((cells for line in reversed(preamble) if (cells := split(line, separator))), [])
+    if separator != BLANKS and len(last) == width and all(last) and not _count_numbers(last):
+        return last
+    return None
+
+
+def _check_positions(headings: list[str] | None, numeric: list[int], rows: list[list[str]]) -> None:
+    """A coordinate in a notation that we do not read must not pass for a column of remarks."""
+    if headings:
+        places = [place for place, name in enumerate(columns.field_names(headings)) if name in ("x", "y", "z")]
+    else:
+        places = list(range(len(rows[0])))[min(numeric, default=0) :][:3]
+        places += [0] if re.match(r"[+-]?\d", rows[-1][0]) else []
+    for place in places:
+        wrong = next((cells[place] for cells in rows if cells[place] and not is_number(cells[place])), None)
+        if wrong and place not in numeric:
+            raise DataError(f"Column {place + 1} should hold plain numbers, not {wrong[:40]!r}.")
+
+
+def _why_no_rows(lines: list[str]) -> str:
+    if any("\0" in line for line in lines):
+        return "Not UTF-8 text. Save it as UTF-8, or give it the extension of its real format."
+    example = f", not {lines[-1].strip()[:60]!r}" if lines else ""
+    return f"No points were found. Each row should hold plain numbers, such as 'x y z'{example}."

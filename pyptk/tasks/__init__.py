@@ -1,0 +1,28 @@
+"""Each task owns its samples, loss, metrics and prediction. The pieces also serve a training loop of your own."""
+
+from pyptk.errors import UsageError, unknown_name
+from pyptk.tasks.base import Batch, Infer, Sample, Samples, Task, collate
+from pyptk.tasks.classification import Classification, Prediction
+from pyptk.tasks.metrics import Evaluator, Scores
+
+__all__ = [
+    "Batch",
+    "Classification",
+    "Evaluator",
+    "Infer",
+    "Prediction",
+    "Sample",
+    "Samples",
+    "Scores",
+    "Task",
+    "collate",
+    "task_named",
+]
+
+_TASKS: dict[str, type[Task]] = {Classification.name: Classification}
+
+
+def task_named(name: str) -> type[Task]:
+    if name not in _TASKS:
+        raise UsageError(unknown_name("task", name, _TASKS))
+    return _TASKS[name]

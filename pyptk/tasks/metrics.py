@@ -1,0 +1,69 @@
+"""Scores, all from one confusion matrix."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """count: in the truth. Without any, accuracy is None; iou is None if the class was not predicted either."""
+
+    count: int
+    accuracy: float | None
+    iou: float | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Fractions. Each mean is over the classes that have a value. In `confusion`, rows are the truth."""
+
+    overall_accuracy: float
+    mean_accuracy: float
+    mean_iou: float
+    per_class: dict[str, ClassScores]
+    confusion: list[list[int]]
+    count: int
+    votes: int
+    split: str | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Evaluator:
+    """Sums a confusion matrix over any number of batches."""
+
+    def __init__(self, class_names: Sequence[str]) -> None:
+        self.class_names = list(class_names)
+        self.confusion = np.zeros((len(class_names), len(class_names)), np.int64)
+
+    def add(self, truth: ArrayLike, predicted: ArrayLike) -> None:
+        """Class indices of any one shape. Negative truths are ignored."""
+        rows, columns = np.ravel(np.asarray(truth)), np.ravel(np.asarray(predicted))
+        np.add.at(self.confusion, (rows[rows >= 0], columns[rows >= 0]), 1)
+
+    def scores(self, votes: int = 1) -> Scores:
+        if not self.confusion.any():
+            raise ValueError("There is nothing to score yet.")
+        right, truths, predictions = (
+            counts.tolist() for counts in (self.confusion.diagonal(), self.confusion.sum(1), self.confusion.sum(0))
+        )
+        per_class = {
+            name: ClassScores(
+                count, hits / count if count else None, hits / (count + said - hits) if count + said else None
+            )
+            for name, hits, count, said in zip(self.class_names, right, truths, predictions, strict=True)
+        }
+        return Scores(
+            overall_accuracy=sum(right) / sum(truths),
+            mean_accuracy=float(np.mean([one.accuracy for one in per_class.values() if one.accuracy is not None])),
+            mean_iou=float(np.mean([one.iou for one in per_class.values() if one.iou is not None])),
+            per_class=per_class,
+            confusion=self.confusion.tolist(),
+            count=sum(truths),
+            votes=votes,
+        )

@@ -1,0 +1,1 @@
+"""Pictures. They need no display, and leave matplotlib's global state alone."""
