@@ -44,7 +44,8 @@ class PointCloud:
 
     def finite(self) -> "PointCloud":
         """The points whose coordinates are all finite."""
-        return self if np.isfinite(self.positions).all() else self.select(np.isfinite(self.positions).all(axis=1))
+        finite = np.isfinite(self.positions)
+        return self if finite.all() else self.select(np.flatnonzero(finite.all(axis=1)))
 
 
 @dataclass(eq=False, repr=False)

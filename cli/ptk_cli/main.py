@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become messages and exit codes."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -51,6 +52,8 @@ def _ptk(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("pyptk")
     logger.addHandler(terminal.Messages())
     logger.setLevel(logging.INFO)

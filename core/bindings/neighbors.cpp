@@ -18,7 +18,8 @@ py::tuple knn(const Array<T>& point_array, const Array<T>& query_array, Index k)
 }
 
 template <class T>
-py::tuple ball_query(const Array<T>& point_array, const Array<T>& query_array, T radius, Index k, bool first) {
+py::tuple ball_query(const Array<T>& point_array, const Array<T>& query_array, T radius, Index k,
+                     bool first) {
   const Clouds<T> points = as_clouds(point_array), queries = as_clouds(query_array);
   Array<Index> indices({queries.batch, queries.size, k}), counts({queries.batch, queries.size});
   {
@@ -33,7 +34,8 @@ template <class T>
 void bind(py::module_& module) {
   const auto points = py::arg("points").noconvert(), queries = py::arg("queries").noconvert();
   module.def("knn", &knn<T>, points, queries, py::arg("k"));
-  module.def("ball_query", &ball_query<T>, points, queries, py::arg("radius"), py::arg("k"), py::arg("first"));
+  module.def("ball_query", &ball_query<T>, points, queries, py::arg("radius"), py::arg("k"),
+             py::arg("first"));
 }
 
 }  // namespace

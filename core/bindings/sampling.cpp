@@ -29,7 +29,8 @@ Array<Index> random_sample(const Array<T>& array, Index count, const Seeds& seed
 }
 
 template <class T>
-Array<Index> farthest_point_sample(const Array<T>& array, Index count, const std::optional<Seeds>& seed_array) {
+Array<Index> farthest_point_sample(const Array<T>& array, Index count,
+                                   const std::optional<Seeds>& seed_array) {
   const Clouds<T> points = as_clouds(array);
   const auto* seeds = seed_array ? one_per_cloud(*seed_array, points.batch) : nullptr;
   Array<Index> indices({points.batch, count});

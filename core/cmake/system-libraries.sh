@@ -10,6 +10,8 @@ sudo=""
 
 if has apt-get; then
   packages="g++ libnanoflann-dev libtbb-dev libeigen3-dev libhwy-dev doctest-dev"
+  # Debian's own Python comes without these.
+  case "$(command -v "${PYTHON:-python3}")" in /usr/bin/* | /bin/*) packages="$packages python3-venv python3-dev" ;; esac
   present() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1")" = installed ]; }
   install="${sudo}apt-get update && ${sudo}apt-get install -y"
 elif has dnf; then

@@ -19,7 +19,8 @@ class Forest {
 
   explicit Forest(const Clouds<T>& cloud) : partition_(cloud, kTreeSize), trees_(partition_.leaves) {
     parallel_for(partition_.leaves, 1, [&](Index i, Index) {
-      const Index begin = partition_.begin(partition_.leaves + i), end = partition_.end(partition_.leaves + i);
+      const Index begin = partition_.begin(partition_.leaves + i),
+                  end = partition_.end(partition_.leaves + i);
       trees_[i] = std::make_unique<Tree>(cloud, partition_.order.data() + begin, end - begin);
     });
   }

@@ -75,7 +75,8 @@ void check_coordinates(const Clouds<T>& clouds, const std::string& name) {
   for (Index i = 0, end = clouds.batch * clouds.size * clouds.dim; i < end; ++i) {
     bad |= !(std::abs(clouds.data[i]) <= limit);
   }
-  if (bad) throw std::invalid_argument(name + " hold NaN, infinite or overflowing coordinates; drop those rows");
+  if (bad)
+    throw std::invalid_argument(name + " hold NaN, infinite or overflowing coordinates; drop those rows");
 }
 
 template <class T>

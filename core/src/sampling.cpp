@@ -19,7 +19,8 @@ void sample_each(Clouds<T> points, Index count, Sample sample) {
   parallel_for(points.batch, 1, [&](Index cloud, Index) { sample(cloud); });
 }
 
-/// Every point's distance to the nearest chosen one. A new choice revisits only the leaves that it can affect.
+/// Every point's distance to the nearest chosen one. A new choice revisits only the leaves that it can
+/// affect.
 template <class T>
 class Frontier {
  public:

@@ -24,7 +24,12 @@ constexpr Index kMostRanked = 256;
 template <class T>
 struct Distances {
   Distances(const Columns<T>& points, const Point<T>& from)
-      : xs(points.x.data()), ys(points.y.data()), zs(points.z.data()), x(from.x()), y(from.y()), z(from.z()) {}
+      : xs(points.x.data()),
+        ys(points.y.data()),
+        zs(points.z.data()),
+        x(from.x()),
+        y(from.y()),
+        z(from.z()) {}
 
   /// Squared, from point i on. No fused multiply-add: not every processor has one, and it rounds otherwise.
   HWY_INLINE hn::Vec<Tag<T>> at(Index i) const {
@@ -108,7 +113,8 @@ template <class T>
 HWY_INLINE Index select(const T* values, Index size, T bound, Slot* selected) {
   Index count = 0;
   for (Index i = 0; i < size; i += 64) {
-    std::uint64_t word = size - i >= 64 ? at_most(values + i, 64, bound) : at_most(values + i, size - i, bound);
+    std::uint64_t word =
+        size - i >= 64 ? at_most(values + i, 64, bound) : at_most(values + i, size - i, bound);
     Slot* out = selected + count;
     count += hwy::PopCount(word);
     // Six at a time, needed or not, which is usually all of them: a branch for each would be mispredicted.
@@ -125,7 +131,9 @@ HWY_INLINE Index select(const T* values, Index size, T bound, Slot* selected) {
 template <class T>
 HWY_INLINE void sort_front(Slot* candidates, Index count, Index k, const T* values) {
   if (count > kMostRanked) {
-    const auto before = [values](auto a, auto b) { return std::pair(values[a], a) < std::pair(values[b], b); };
+    const auto before = [values](auto a, auto b) {
+      return std::pair(values[a], a) < std::pair(values[b], b);
+    };
     std::nth_element(candidates, candidates + k - 1, candidates + count, before);
     std::sort(candidates, candidates + k, before);
     return;
@@ -184,13 +192,13 @@ Index farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, In
 }
 
 // Highway dispatches to plain functions only.
-#define PTK_INSTANTIATE(T)                                                                                  \
-  Index neighbors_##T(const Columns<T>& points, const Point<T>& query, const Search<T>& search,             \
-                      Index* indices, T* squared) {                                                         \
-    return neighbors(points, query, search, indices, squared);                                              \
-  }                                                                                                         \
+#define PTK_INSTANTIATE(T)                                                                                   \
+  Index neighbors_##T(const Columns<T>& points, const Point<T>& query, const Search<T>& search,              \
+                      Index* indices, T* squared) {                                                          \
+    return neighbors(points, query, search, indices, squared);                                               \
+  }                                                                                                          \
   Index farthest_##T(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end, T* nearest) { \
-    return farthest(points, chosen, begin, end, nearest);                                                   \
+    return farthest(points, chosen, begin, end, nearest);                                                    \
   }
 PTK_INSTANTIATE(float)
 PTK_INSTANTIATE(double)
@@ -203,17 +211,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ptk {
 
-#define PTK_DISPATCH(T)                                                                                     \
-  HWY_EXPORT(neighbors_##T);                                                                                \
-  HWY_EXPORT(farthest_##T);                                                                                 \
-  template <>                                                                                               \
-  Index scan_neighbors(const Columns<T>& points, const Point<T>& query, const Search<T>& search,            \
-                       Index* indices, T* squared) {                                                        \
-    return HWY_DYNAMIC_DISPATCH(neighbors_##T)(points, query, search, indices, squared);                    \
-  }                                                                                                         \
-  template <>                                                                                               \
-  Index scan_farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end, T* nearest) { \
-    return HWY_DYNAMIC_DISPATCH(farthest_##T)(points, chosen, begin, end, nearest);                         \
+#define PTK_DISPATCH(T)                                                                          \
+  HWY_EXPORT(neighbors_##T);                                                                     \
+  HWY_EXPORT(farthest_##T);                                                                      \
+  template <>                                                                                    \
+  Index scan_neighbors(const Columns<T>& points, const Point<T>& query, const Search<T>& search, \
+                       Index* indices, T* squared) {                                             \
+    return HWY_DYNAMIC_DISPATCH(neighbors_##T)(points, query, search, indices, squared);         \
+  }                                                                                              \
+  template <>                                                                                    \
+  Index scan_farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end,  \
+                      T* nearest) {                                                              \
+    return HWY_DYNAMIC_DISPATCH(farthest_##T)(points, chosen, begin, end, nearest);              \
   }
 PTK_DISPATCH(float)
 PTK_DISPATCH(double)

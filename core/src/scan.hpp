@@ -20,8 +20,8 @@ template <class T>
 Index scan_neighbors(const Columns<T>& points, const Point<T>& query, const Search<T>& search, Index* indices,
                      T* squared);
 
-/// Lowers nearest[i] to the squared distance from `chosen`, for i in [begin, end), both multiples of kPadding.
-/// Returns the first i where it is then largest.
+/// Lowers nearest[i] to the squared distance from `chosen`, for i in [begin, end), both multiples of
+/// kPadding. Returns the first i where it is then largest.
 template <class T>
 Index scan_farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end, T* nearest);
 

@@ -43,7 +43,9 @@ def nested(overrides: Overrides) -> dict[str, Any]:
         for part in reversed(key.split(".")):
             value = {part: value}
         layers.append(value)
-    return overlay(*layers)
+    table = overlay(*layers)
+    parse(Config, table)
+    return table
 
 
 def _assignment(text: str) -> tuple[str, Any]:

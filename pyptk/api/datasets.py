@@ -25,7 +25,8 @@ def dataset_table(dataset: AnyPath | None, data: AnyPath | None) -> dict[str, An
         if data is None and Path(name).is_dir():
             raise UsageError(
                 f"'{name}' is both a dataset and a folder here. Write ./{name} for the folder's own classes, "
-                f"add --data {name} if it is a copy of the dataset, or write {registry.datasets.get(name).package}:{name}."
+                f"add --data {name} if it is a copy of the dataset, "
+                f"or write {registry.datasets.get(name).package}:{name} to ignore the folder."
             )
         return table | {"name": name}
     if not exists:

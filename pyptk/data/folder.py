@@ -29,7 +29,10 @@ def object_folder(path: Path) -> Dataset:
     """
     root = _unwrapped(as_folder(path))
     files = list(io.files_under(root))
-    located = [(file, *_locate(file.relative_to(root).parts[:-1])) for file in files if io.is_readable(file)]
+    has_classes = any(path.is_dir() and path.name.lower() not in _SPLIT_FOLDERS for path in io.children(root))
+    located = [
+        (file, *_locate(file.relative_to(root).parts[:-1], has_classes)) for file in files if io.is_readable(file)
+    ]
     if not any(label for _, _, label in located):
         located = [(file, split, file.stem) for file, split, _ in located if file.suffix.lower() in io.MESH_SUFFIXES]
     objects = [(file, split, label) for file, split, label in located if label]
@@ -55,12 +58,12 @@ def label_key(label: object) -> str:
     return unicodedata.normalize("NFC", str(label)).strip().casefold()
 
 
-def _locate(folders: tuple[str, ...]) -> tuple[str, str | None]:
-    """The split and the class of a file below these folders."""
+def _locate(folders: tuple[str, ...], among_classes: bool) -> tuple[str, str | None]:
+    """The split and the class of a file below these folders. Beside "car", a folder "train" of files is a class."""
     splits = [_SPLIT_FOLDERS.get(name.lower()) for name in folders[:2]]
     if len(splits) == 2 and splits[1] and (not splits[0] or folders[1].lower() == "test"):
         return splits[1], folders[0]
-    if splits and splits[0]:
+    if splits and splits[0] and (len(folders) > 1 or not among_classes):
         return splits[0], folders[1] if len(folders) > 1 else None
     return "train", folders[0] if folders else None
 

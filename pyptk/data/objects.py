@@ -68,7 +68,7 @@ def read_source(source: Source) -> PointCloud:
 
 
 def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
-    digest = int.from_bytes(hashlib.sha256(np.ascontiguousarray(cloud.positions)).digest()[:8], "little", signed=True)
+    digest = int.from_bytes(hashlib.sha256(cloud.positions.tobytes()).digest()[:8], "little", signed=True)
     fields = {name: cloud.fields[name] for name in wanted if name in cloud.fields}
     if cloud.fields.keys() >= set(COLOR_FIELDS) and fields.keys() & COLOR_FIELDS:
         colors = unit_colors([cloud.fields[name] for name in COLOR_FIELDS])

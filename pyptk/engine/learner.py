@@ -17,13 +17,12 @@ class Learner:
     def __init__(self, runner: Runner, task: Task, schedule: Schedule) -> None:
         self.runner, self.task, self.schedule = runner, task, schedule
         trained = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [parameter for parameter in trained if parameter.ndim > 1]},
             {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0},
         ]
         fused = runner.fabric.device.type in ("cpu", "cuda")
         self._optimizer = torch.optim.AdamW(groups, weight_decay=schedule.settings.weight_decay, fused=fused)
-        self._wrapped: Any = runner.fabric.setup_optimizers(self._optimizer)
 
     def step(self, batch: Batch, number: int) -> Tensor:
         """Learn from a batch. Returns the loss on the device: reading it would make the host wait."""
@@ -35,7 +34,7 @@ class Learner:
             loss = self.task.loss(runner.logits(batch), batch, schedule.settings.label_smoothing)
             self._optimizer.zero_grad()
             runner.fabric.backward(loss)
-            self._wrapped.step()
+            runner.fabric.strategy.optimizer_step(self._optimizer)
         return loss.detach()
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:

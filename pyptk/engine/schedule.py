@@ -42,6 +42,9 @@ class Schedule:
         """Steps between validations: an epoch, or several in a run of very many."""
         return self.steps_per_epoch * math.ceil(self.steps / self.steps_per_epoch / _MOST_REPORTS)
 
+    def epochs_at(self, step: int) -> float:
+        return round(step / self.steps_per_epoch, 2)
+
     def batches(self, first_step: int) -> Iterator[list[Key]]:
         order = None
         for step in range(first_step, self.steps):

@@ -59,14 +59,14 @@ class Trainer:
         schedule, step = self._schedule, self._step
         since = step - (self._history[-1]["step"] if self._history else 0)
         row: dict[str, int | float] = {
-            "epoch": round(step / schedule.steps_per_epoch, 2),
+            "epoch": schedule.epochs_at(step),
             "step": step,
             "seconds": round(time.monotonic() - self._started, 1),
             "learning_rate": schedule.learning_rate(step - 1),
             "loss": self._checked_loss() / since,
         }
         self._loss_sum.zero_()
-        message = f"Epoch {row['epoch']:g} of {schedule.steps / schedule.steps_per_epoch:.4g}: loss {row['loss']:.3f}"
+        message = f"Epoch {row['epoch']:g} of {schedule.epochs_at(schedule.steps):g}: loss {row['loss']:.3f}"
         if validation is not None:
             with progress.shown_by(None):
                 scores = self._learner.task.score(validation, self._learner.runner.infer, votes=1)

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,10 @@ from numpy.typing import NDArray
 from pyptk.cloud import COLOR_FIELDS, PointCloud
 from pyptk.errors import DataError, first_line
 from pyptk.io import columns
-from pyptk.io.text_layout import BLANKS, COMMENT_MARKS, Layout, detect, is_number, split
+from pyptk.io.text_layout import BLANKS, COMMENT, Layout, detect, is_number, split
 
 _HEAD_BYTES = 1 << 15
-_MISSING = ["", "NA", "N/A", "null", "NULL"]
+_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL"]
 _PTS_HEADINGS = {4: ["x", "y", "z", "intensity"], 7: ["x", "y", "z", "intensity", *COLOR_FIELDS]}
 
 
@@ -76,9 +77,9 @@ def _table(body: bytes | memoryview, layout: Layout) -> pyarrow.Table:
 
 def _tidied(body: bytes, layout: Layout) -> bytes:
     """Without comments, empty rows and padding."""
-    marks = tuple(mark.encode() for mark in COMMENT_MARKS)
+    comment = re.compile(COMMENT.encode())
     filler = b' \t\x1a"' + layout.separator.encode()
-    lines = [line for line in body.splitlines() if line.strip(filler) and not line.lstrip().startswith(marks)]
+    lines = [line for line in body.splitlines() if line.strip(filler) and not comment.match(line)]
     return b"\n".join([b" ".join(line.split()) for line in lines] if layout.separator == BLANKS else lines)
 
 

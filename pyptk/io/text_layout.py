@@ -1,6 +1,7 @@
 """Working out, from its first lines, how a delimited text file is laid out."""
 
 import csv
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -8,7 +9,8 @@ from dataclasses import dataclass
 from pyptk.errors import DataError
 from pyptk.io import columns
 
-COMMENT_MARKS = ("#", "//", "%")
+COMMENT = r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))"
+"""Not a spreadsheet's #N/A or #VALUE!, which is a fault in a row."""
 BLANKS = " "
 """As a separator: any run of spaces and tabs."""
 
@@ -32,7 +34,7 @@ class Layout:
 def split(line: str, separator: str) -> list[str]:
     """A line's cells, or none if it is a comment or has nothing in it."""
     line = line.strip("\r\n" if separator == "\t" else None)
-    if line.lstrip().startswith(COMMENT_MARKS):
+    if re.match(COMMENT, line):
         return []
     if separator == BLANKS:
         line = " ".join(line.split())
@@ -56,11 +58,9 @@ def detect(lines: list[str]) -> Layout:
     width = Counter(len(cells) for cells in reversed(rows)).most_common(1)[0][0]
     rows = [cells for cells in rows if len(cells) == width]
     numeric = [column for column in range(width) if _holds_numbers([cells[column] for cells in rows])]
-    first_row = next(
-        (number for number, line in enumerate(lines) if _starts_data(split(line, separator), width, numeric, rows[-1])),
-        0,
-    )
-    decimal = "," if any("," in cells[column] for cells in rows for column in numeric) else "."
+    first_row = _first_row(lines, separator, numeric, rows[-1])
+    numbers = [cells[column] for cells in rows for column in numeric]
+    decimal = max(".,", key=lambda mark: sum(mark in number for number in numbers))
     headings = _headings(lines[:first_row], separator, width)
     _check_positions(headings, numeric, rows)
     return Layout(separator, decimal, first_row, width, numeric, headings)
@@ -80,13 +80,17 @@ def _holds_numbers(cells: list[str]) -> bool:
     return 2 * _count_numbers(cells) > sum(map(bool, cells))
 
 
-def _starts_data(cells: list[str], width: int, numeric: list[int], typical: list[str]) -> bool:
-    """A title may hold numbers too, but does not start with one. A damaged row must not pass for a title."""
-    if _count_numbers(cells) < 2:
-        return False
-    counted = [str(number) for number in range(width)]
-    is_pandas_header = cells in (counted, ["", *counted[:-1]]) and "." in "".join(typical)
-    return not is_pandas_header and (len(cells) == width or is_number(cells[0]) or 0 not in numeric)
+def _first_row(lines: list[str], separator: str, numeric: list[int], typical: list[str]) -> int:
+    """A title may hold numbers too, after a word. A damaged row must not pass for one."""
+    counted = [str(number) for number in range(len(typical))]
+    pandas_headers = (counted, ["", *counted[:-1]]) if "." in "".join(typical) else ()
+    filled = ((number, cells) for number, line in enumerate(lines) if (cells := split(line, separator)))
+    for (number, cells), (_, below) in itertools.pairwise(itertools.chain(filled, [(0, typical)])):
+        starts_with_word = 0 in numeric and cells[0][:1].isalpha() and not is_number(cells[0])
+        is_title = starts_with_word and (len(cells) != len(typical) or _count_numbers(below) < 2)
+        if _count_numbers(cells) >= 2 and not is_title and cells not in pandas_headers:
+            return number
+    return 0
 
 
 def _headings(preamble: list[str], separator: str, width: int) -> list[str] | None:

@@ -1,5 +1,7 @@
 """A registered layer with its normalisation and activation."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from pyptk import registry
@@ -12,11 +14,10 @@ class LayerBlock(nn.Module):
     features (B, N, in_channels), Neighborhood -> (B, Q, out_channels)
     """
 
-    def __init__(self, layer: str, in_channels: int, out_channels: int, *, dim: int = 3, bias: bool = False) -> None:
+    def __init__(self, layer: str, in_channels: int, out_channels: int, **settings: Any) -> None:
+        """settings: the layer's own, and `dim` and `bias`, which it gets if it takes them."""
         super().__init__()
-        self.layer = registry.layers.create(
-            layer, in_channels=in_channels, out_channels=out_channels, dim=dim, bias=bias
-        )
+        self.layer = registry.layers.create(layer, in_channels=in_channels, out_channels=out_channels, **settings)
         self.norm = nn.BatchNorm1d(out_channels)
 
     def forward(self, features: Tensor, neighborhood: Neighborhood[Tensor]) -> Tensor:

@@ -14,7 +14,8 @@ def gather(values: Array, indices: Array) -> Array:
     Gradients flow to `values`.
     """
     if values.ndim == 2:
-        return gather(values[None], indices[None])[0]
+        single: Array = gather(values[None], indices[None])[0]
+        return single
     source: Any = values
     batch, size, channels = source.shape
     clouds = sys.modules["torch"].arange(batch, device=source.device) if is_tensor(values) else np.arange(batch)

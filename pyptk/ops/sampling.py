@@ -21,8 +21,7 @@ def random_sample(points: Array, n: int, *, seed: Seed = None) -> Array:
 
     Without a seed, tensors follow `torch.manual_seed` and arrays `numpy.random.seed`.
     """
-    indices: Array
-    (indices,) = run(_core.random_sample, [points], [n, seeds_for(points, seed)], Result((at_least(0, "n", n),)))
+    indices: Array = run(_core.random_sample, [points], [n, seeds_for(points, seed)], Result((at_least(0, "n", n),)))[0]
     return indices
 
 
@@ -32,8 +31,7 @@ def farthest_point_sample(points: Array, n: int, *, seed: Seed = None) -> Array:
     The first is drawn from the seed, or is point 0 without one. Once no distinct position is left, point 0 repeats.
     """
     seeds = None if seed is None else seeds_for(points, seed)
-    indices: Array
-    (indices,) = run(_core.farthest_point_sample, [points], [n, seeds], Result((at_least(0, "n", n),)))
+    indices: Array = run(_core.farthest_point_sample, [points], [n, seeds], Result((at_least(0, "n", n),)))[0]
     return indices
 
 

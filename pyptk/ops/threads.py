@@ -47,4 +47,4 @@ def _openmp_team(library: str) -> int:
     # The core notices a fork by itself only if it was loaded first, and the parent's team is gone.
     if int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC:
         return 0
-    return ctypes.cast(getattr(ctypes.CDLL(library), "GOMP_parallel", None), ctypes.c_void_p).value or 0
+    return ctypes.cast(getattr(ctypes.CDLL(library), "GOMP_parallel", 0), ctypes.c_void_p).value or 0

@@ -20,7 +20,8 @@ def draw_objects(
 ) -> Figure:
     """Objects, z up, under their predicted names, and beside them the confusion matrix of `scores`."""
     figure = Figure(figsize=(13, 6.2), dpi=110, layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=(1.25, 1))
+    halves = figure.add_gridspec(1, 2, width_ratios=(1.25, 1))
+    left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     left.suptitle("Objects that the model has not seen", fontweight="bold")
     for place, (cloud, truth, said) in enumerate(zip(clouds, truths, predictions, strict=True), start=1):
         axes = left.add_subplot(math.ceil(len(clouds) / _COLUMNS), _COLUMNS, place)

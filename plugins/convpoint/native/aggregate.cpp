@@ -17,7 +17,8 @@ HWY_BEFORE_NAMESPACE();
 namespace convpoint {
 namespace HWY_NAMESPACE {
 
-/// The MLP's activations on the edges (query and neighbour pairs) of a few rows, small enough for the L1 cache.
+/// The MLP's activations on the edges (query and neighbour pairs) of a few rows, small enough for the L1
+/// cache.
 class Tile {
  public:
   explicit Tile(const Problem& problem)
@@ -58,7 +59,8 @@ class Tile {
   void aggregate(float* aggregated) const {
     for (Index r = 0; r < rows_; ++r) {
       product(p_.channels, p_.k, Transposed<Gathered<const float>>{{&neighbors_[r * p_.k]}},
-              {weights_ + r * p_.k * kKernel, kKernel}, Store{{aggregated + r * p_.channels * kKernel, kKernel}});
+              {weights_ + r * p_.k * kKernel, kKernel},
+              Store{{aggregated + r * p_.channels * kKernel, kKernel}});
     }
   }
 
@@ -102,7 +104,8 @@ class Tile {
 
   Index count(Index r) const { return p_.counts ? std::clamp<Index>(p_.counts[first_ + r], 0, p_.k) : p_.k; }
 
-  /// Finds a row's features, and its offsets scaled into the unit ball. A fourth coordinate of 1 meets the bias.
+  /// Finds a row's features, and its offsets scaled into the unit ball. A fourth coordinate of 1 meets the
+  /// bias.
   void gather(Index r) {
     const Index row = first_ + r, base = row / p_.rows_per_cloud * p_.size, k = p_.k, dim = p_.dim;
     const Index real = count(r);
@@ -181,14 +184,15 @@ void backward_rows(const Problem& p, Index first, Index last, const float* grad_
 }
 
 /// Adds these rows' part to the gradient of the channels [low, high) of the features.
-void scatter_rows(const Problem& p, Index first, Index last, Index low, Index high, const float* grad_aggregated,
-                  const float* weights, float* grad_features) {
+void scatter_rows(const Problem& p, Index first, Index last, Index low, Index high,
+                  const float* grad_aggregated, const float* weights, float* grad_features) {
   std::vector<float*> targets(p.k);
   std::vector<float> ragged(p.k * kKernel);
   alignas(64) float flipped[kKernel][kKernel] = {};
   for (Index row = first; row < last; ++row) {
     const Index base = row / p.rows_per_cloud * p.size;
-    for (Index j = 0; j < p.k; ++j) targets[j] = grad_features + (base + p.indices[row * p.k + j]) * p.channels;
+    for (Index j = 0; j < p.k; ++j)
+      targets[j] = grad_features + (base + p.indices[row * p.k + j]) * p.channels;
     const Plain<Input> phi{{weights + (row - first) * p.k * kKernel, kKernel}};
 
     for (Index channel = low; channel < high; channel += kKernel) {
@@ -236,7 +240,8 @@ Index grain(const Problem& p) { return 4 * divide_up(500'000, p.k * (kMlpFloats 
 
 void forward(const ptk::BorrowedLoop& loop, const Problem& p, Index first, Index last, float* aggregated) {
   loop(last - first, grain(p), [&](Index begin, Index end) {
-    HWY_DYNAMIC_DISPATCH(forward_rows)(p, first + begin, first + end, aggregated + begin * p.channels * kKernel);
+    HWY_DYNAMIC_DISPATCH(forward_rows)(p, first + begin, first + end,
+                                       aggregated + begin * p.channels * kKernel);
   });
 }
 
@@ -260,16 +265,19 @@ void backward(const ptk::BorrowedLoop& loop, const Problem& p, Index first, Inde
   if (!grad_features) return;
 
   // A task owns some channels of one cloud, so no two write to the same number.
-  const Index first_cloud = first / p.rows_per_cloud, clouds = divide_up(last, p.rows_per_cloud) - first_cloud;
-  const Index width = kKernel * divide_up(divide_up(p.channels, kKernel), divide_up(loop.thread_count(), clouds));
+  const Index first_cloud = first / p.rows_per_cloud,
+              clouds = divide_up(last, p.rows_per_cloud) - first_cloud;
+  const Index width =
+      kKernel * divide_up(divide_up(p.channels, kKernel), divide_up(loop.thread_count(), clouds));
   const Index slabs = divide_up(p.channels, width);
   loop(clouds * slabs, 1, [&](Index task, Index) {
     const Index cloud = first_cloud + task / slabs, low = task % slabs * width;
     const Index begin = std::max(first, cloud * p.rows_per_cloud);
     const Index end = std::min(last, (cloud + 1) * p.rows_per_cloud);
     const auto rows = HWY_DYNAMIC_DISPATCH(scatter_rows);
-    rows(p, begin, end, low, std::min(low + width, p.channels), grad_aggregated + (begin - first) * row_floats,
-         workspace + (begin - first) * row_weights, grad_features);
+    rows(p, begin, end, low, std::min(low + width, p.channels),
+         grad_aggregated + (begin - first) * row_floats, workspace + (begin - first) * row_weights,
+         grad_features);
   });
 }
 

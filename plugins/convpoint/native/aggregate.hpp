@@ -34,10 +34,11 @@ struct Problem {
 };
 
 /// Writes G for the rows [first, last). aggregated: (last - first, channels, 16).
-void forward(const ptk::BorrowedLoop& loop, const Problem& problem, Index first, Index last, float* aggregated);
+void forward(const ptk::BorrowedLoop& loop, const Problem& problem, Index first, Index last,
+             float* aggregated);
 
-/// Given the gradient of G for those rows, adds to the gradients of the MLP and, unless null, of the features.
-/// G itself is written again too: that is cheaper than keeping it for the mixing weights' gradient.
+/// Given the gradient of G for those rows, adds to the gradients of the MLP and, unless null, of the
+/// features. G itself is written again too: that is cheaper than keeping it for the mixing weights' gradient.
 /// workspace: (last - first, k, 16), used only for the gradient of the features.
 void backward(const ptk::BorrowedLoop& loop, const Problem& problem, Index first, Index last,
               const float* grad_aggregated, float* aggregated, float* workspace, Mlp* grad_mlp,

@@ -30,9 +30,12 @@ class Aggregation {
               const std::optional<Indices>& counts, const Floats& features, const Floats& mlp) {
     require(points.ndim() == 3 && queries.ndim() == 3 && indices.ndim() == 3 && features.ndim() == 3,
             "points, queries, indices and features must each have three dimensions");
-    p_ = {points.data(),   queries.data(),   indices.data(),
-          counts ? counts->data() : nullptr, features.data(), reinterpret_cast<const Mlp*>(mlp.data()),
-          points.shape(1), queries.shape(1), indices.shape(2), points.shape(2), features.shape(2)};
+    p_ = {points.data(),    queries.data(),
+          indices.data(),   counts ? counts->data() : nullptr,
+          features.data(),  reinterpret_cast<const Mlp*>(mlp.data()),
+          points.shape(1),  queries.shape(1),
+          indices.shape(2), points.shape(2),
+          features.shape(2)};
     const Index batch = points.shape(0);
     rows_ = batch * p_.rows_per_cloud;
     require((p_.dim == 2 || p_.dim == 3) && queries.size() == rows_ * p_.dim && p_.k > 0 &&
@@ -62,7 +65,8 @@ class Aggregation {
     require(grad_aggregated.size() == aggregated.size() && grad_mlp.nbytes() == sizeof(Mlp) &&
                 (!grad_features || grad_features->size() == feature_floats_),
             "a gradient's shape does not match its value's");
-    require(!grad_features || workspace.size() >= (last - first) * p_.k * kKernel, "the workspace is too small");
+    require(!grad_features || workspace.size() >= (last - first) * p_.k * kKernel,
+            "the workspace is too small");
     py::gil_scoped_release released;
     convpoint::backward(loop, p_, first, last, grad_aggregated.data(), aggregated.mutable_data(),
                         workspace.mutable_data(), reinterpret_cast<Mlp*>(grad_mlp.mutable_data()),
@@ -71,8 +75,8 @@ class Aggregation {
 
  private:
   Index end_of(Index first, const Floats& aggregated) const {
-    require(aggregated.ndim() == 2 && aggregated.shape(1) == p_.channels * kKernel && aggregated.shape(0) > 0 &&
-                first >= 0 && first + aggregated.shape(0) <= rows_,
+    require(aggregated.ndim() == 2 && aggregated.shape(1) == p_.channels * kKernel &&
+                aggregated.shape(0) > 0 && first >= 0 && first + aggregated.shape(0) <= rows_,
             "expected (rows, channels * 16), for rows that exist");
     return first + aggregated.shape(0);
   }
@@ -89,11 +93,11 @@ PYBIND11_MODULE(_native, module) {
   const auto exact = [](const char* name) { return py::arg(name).noconvert(); };
   module.attr("KERNEL_SIZE") = kKernel;
   py::class_<Aggregation>(module, "Aggregation")
-      .def(py::init<const Floats&, const Floats&, const Indices&, const std::optional<Indices>&, const Floats&,
-                    const Floats&>(),
-           exact("points"), exact("queries"), exact("indices"), exact("counts"), exact("features"), exact("mlp"),
-           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>(),
-           py::keep_alive<1, 6>(), py::keep_alive<1, 7>())
+      .def(py::init<const Floats&, const Floats&, const Indices&, const std::optional<Indices>&,
+                    const Floats&, const Floats&>(),
+           exact("points"), exact("queries"), exact("indices"), exact("counts"), exact("features"),
+           exact("mlp"), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(),
+           py::keep_alive<1, 5>(), py::keep_alive<1, 6>(), py::keep_alive<1, 7>())
       .def("forward", &Aggregation::forward, py::arg("loop"), py::arg("first"), exact("aggregated"))
       .def("backward", &Aggregation::backward, py::arg("loop"), py::arg("first"), exact("grad_aggregated"),
            exact("aggregated"), exact("workspace"), exact("grad_mlp"), exact("grad_features"));

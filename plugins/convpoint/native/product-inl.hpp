@@ -1,5 +1,5 @@
-// Small matrix products whose results are 16 wide, which is every product in the layer. A few rows of the result
-// stay in registers while the inner dimension streams past. Included once per instruction set.
+// Small matrix products whose results are 16 wide, which is every product in the layer. A few rows of the
+// result stay in registers while the inner dimension streams past. Included once per instruction set.
 
 #if defined(CONVPOINT_PRODUCT_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef CONVPOINT_PRODUCT_INL

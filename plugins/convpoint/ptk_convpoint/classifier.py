@@ -1,7 +1,7 @@
 """The object classifier of Boulch 2020."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
@@ -18,7 +18,8 @@ class Classifier(nn.Module):
     """Convolutions on ever fewer points, then a linear head. The defaults are the published network.
 
     Convolution i has widths[i] channels at up to points[i] points, each with neighbors[i] neighbours.
-    If the last leaves several points, their features are averaged.
+    If the last leaves several points, their features are averaged. `layer_settings` goes by the layer's name,
+    so that a recipe's settings for one layer do not reach another.
 
     points (B, N, dim), features (B, N, in_channels) or None -> logits (B, num_classes)
     """
@@ -30,6 +31,7 @@ class Classifier(nn.Module):
         *,
         dim: int = 3,
         layer: str = "convpoint",
+        layer_settings: dict[str, dict[str, Any]] | None = None,
         widths: Sizes = (64, 128, 256, 256, 512),
         points: Sizes = (1024, 256, 64, 16, 1),
         neighbors: Sizes = (32, 32, 16, 16, 16),
@@ -39,6 +41,7 @@ class Classifier(nn.Module):
         super().__init__()
         if not len(widths) == len(points) == len(neighbors):
             raise UsageError("model.widths, model.points and model.neighbors must each have one entry per layer.")
+        settings = {"dim": dim, "bias": True} | (layer_settings or {}).get(layer, {})
         self.in_channels = in_channels
         self.plan: dict[str, Step] = {}
         self.blocks = nn.ModuleDict()
@@ -46,7 +49,7 @@ class Classifier(nn.Module):
         for number, (width, count, k) in enumerate(zip(widths, points, neighbors, strict=True), start=1):
             name = f"cv{number}"
             self.plan[name] = Step(source=source, count=count, k=k, sampler=sampler)
-            self.blocks[name] = LayerBlock(layer, channels, width, dim=dim, bias=True)
+            self.blocks[name] = LayerBlock(layer, channels, width, **settings)
             source, channels = name, width
         self.dropout = nn.Dropout(dropout)
         self.head = nn.Linear(channels, num_classes)

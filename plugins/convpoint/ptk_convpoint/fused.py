@@ -1,4 +1,4 @@
-"""The layer's fast form for CPUs: a native kernel aggregates a block of rows, and torch mixes it while it is in cache."""
+"""The layer's fast form for CPUs: native code aggregates a block of rows, and torch mixes it while it is cached."""
 
 from typing import Any
 

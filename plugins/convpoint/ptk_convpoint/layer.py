@@ -1,6 +1,7 @@
 """The ConvPoint layer, and its plain form."""
 
 import math
+from typing import Literal
 
 import torch
 from pydantic import PositiveInt
@@ -20,6 +21,7 @@ class ConvPoint(nn.Module):
 
     features (B, N, in_channels), Neighborhood with Q queries -> (B, Q, out_channels)
 
+    init="paper" leaves the MLP at PyTorch's defaults, as published; "spread" learns faster.
     With `native`, the fused form runs wherever it can, and the plain one elsewhere.
     """
 
@@ -31,6 +33,7 @@ class ConvPoint(nn.Module):
         dim: int = 3,
         bias: bool = True,
         kernel_size: PositiveInt = 16,
+        init: Literal["spread", "paper"] = "spread",
         native: bool = True,
     ) -> None:
         super().__init__()
@@ -42,6 +45,8 @@ class ConvPoint(nn.Module):
         self.l1 = nn.Linear(dim * kernel_size, 2 * kernel_size)
         self.l2 = nn.Linear(2 * kernel_size, kernel_size)
         self.l3 = nn.Linear(kernel_size, kernel_size)
+        if init == "spread":
+            self._spread_weighting_functions()
 
     def forward(self, features: Tensor, neighborhood: Neighborhood[Tensor]) -> Tensor:
         mlp = self.weighting_layers()
@@ -57,6 +62,22 @@ class ConvPoint(nn.Module):
         by_axis = self.l1.weight.unflatten(1, self.centers.shape)
         first = (by_axis.sum(2), self.l1.bias - (by_axis * self.centers).sum((1, 2)))
         return [first, (self.l2.weight, self.l2.bias), (self.l3.weight, self.l3.bias)]
+
+    @torch.no_grad()
+    def _spread_weighting_functions(self) -> None:
+        """Give every unit of the MLP unit variance over the ball, and a ReLU that cuts through the ball.
+
+        At PyTorch's defaults, many units are dead from the start, and the rest are nearly constant.
+        """
+        hidden = (_uniform_in_ball(len(self.centers), 2048).T[..., None] - self.centers).flatten(1)
+        for linear, scatter in ((self.l1, 0.5), (self.l2, 0.5), (self.l3, 0.0)):
+            if linear is not self.l1:
+                nn.init.orthogonal_(linear.weight)
+            deviation, mean = torch.std_mean(linear(hidden), dim=0)
+            deviation.clamp_(min=1e-3)
+            linear.weight /= deviation[:, None]
+            linear.bias.copy_((linear.bias - mean) / deviation + scatter * torch.randn_like(mean))
+            hidden = linear(hidden).relu()
 
 
 def convolve(

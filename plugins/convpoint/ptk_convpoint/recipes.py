@@ -5,6 +5,7 @@ from pyptk.contracts import Recipe
 CLASSIFIER_RECIPES: dict[str, Recipe] = {
     "default": {"train": {"learning_rate": 4e-3}},
     "paper": {
+        "model": {"layer_settings": {"convpoint": {"init": "paper"}}},
         "samples": {"features": [], "replace": True, "rotate": "none", "stretch": 0},
         "train": {
             "epochs": 100,

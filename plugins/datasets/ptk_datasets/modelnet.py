@@ -42,12 +42,13 @@ class Benchmark:
     meshes: Remote
 
 
+_FORTY = """
+    airplane bathtub bed bench bookshelf bottle bowl car chair cone cup curtain desk door dresser flower_pot glass_box
+    guitar keyboard lamp laptop mantel monitor night_stand person piano plant radio range_hood sink sofa stairs stool
+    table tent toilet tv_stand vase wardrobe xbox
+"""
 MODELNET40 = Benchmark(
-    "modelnet40",
-    ["airplane", "bathtub", "bed", "bench", "bookshelf", "bottle", "bowl", "car", "chair", "cone", "cup", "curtain", "desk", "door", "dresser", "flower_pot", "glass_box", "guitar", "keyboard", "lamp", "laptop", "mantel", "monitor", "night_stand", "person", "piano", "plant", "radio", "range_hood", "sink", "sofa", "stairs", "stool", "table", "tent", "toilet", "tv_stand", "vase", "wardrobe", "xbox"],
-    9843,
-    2468,
-    Remote("http://modelnet.cs.princeton.edu/ModelNet40.zip"),
+    "modelnet40", _FORTY.split(), 9843, 2468, Remote("http://modelnet.cs.princeton.edu/ModelNet40.zip")
 )
 MODELNET10 = Benchmark(
     "modelnet10",

@@ -24,7 +24,7 @@ _CUBE = lathe([0, 0.5**0.5, 0.5**0.5, 0], [0, 0, 1, 1], sides=4)
 
 def box(size: Sequence[float], base: Sequence[float]) -> Triangles:
     """`base` is the middle of its underside."""
-    return _CUBE * np.asarray(size) + np.asarray(base)
+    return np.asarray(_CUBE * size + base)
 
 
 def handle(radius: float, thickness: float, middle: Sequence[float]) -> Triangles:

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+export PYTHON
+
+BIN := $(CURDIR)/.venv/bin
+IN_VENV := PATH="$(BIN):$$PATH"
+PIP := $(IN_VENV) pip install --quiet --constraint constraints.txt
+CPP := $(shell find core plugins tests -name '*.cpp' -o -name '*.hpp')
+NATIVE := CMakeLists.txt $(shell find core plugins -name '*.?pp' -o -name '*.cmake' -o -name CMakeLists.txt)
+
+.PHONY: demo test setup lint format check-wheel
+
+demo: setup
+	$(IN_VENV) ptk demo
+
+test: setup
+	$(IN_VENV) cmake -S tests/core -B build/core-tests -G Ninja --log-level=WARNING
+	$(IN_VENV) cmake --build build/core-tests
+	$(IN_VENV) ctest --test-dir build/core-tests --output-on-failure
+	$(IN_VENV) pytest
+
+setup: .venv/.built
+
+.venv/.tools: constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
+	@sh core/cmake/system-libraries.sh
+	$(PYTHON) -m venv .venv
+	$(PIP) pip scikit-build-core pybind11 cmake ninja 'patchelf; sys_platform == "linux"'
+	@touch $@
+
+.venv/.built: .venv/.tools pyproject.toml $(NATIVE)
+	@echo "Installing the Python packages and compiling. The first time, this takes a few minutes."
+	$(PIP) --no-build-isolation --config-settings build-dir=build/python --editable '.[dev]'
+	@touch $@
+
+lint: setup
+	$(IN_VENV) ruff check .
+	$(IN_VENV) ruff format --check .
+	$(IN_VENV) mypy
+	$(IN_VENV) lint-imports
+	@$(IN_VENV) clang-format --dry-run --Werror $(CPP)
+
+format: setup
+	$(IN_VENV) ruff check --fix-only .
+	$(IN_VENV) ruff format .
+	@$(IN_VENV) clang-format -i $(CPP)
+
+check-wheel: setup
+	$(IN_VENV) sh tests/packaging/check-wheel.sh

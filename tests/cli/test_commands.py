@@ -1,0 +1,113 @@
+import json
+import logging
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from safetensors.torch import load_file
+
+import pyptk
+from ptk_cli.main import main
+
+
+@pytest.fixture
+def ptk(monkeypatch, capsys):
+    """Run a command in this process. Returns its exit code, standard output and standard error."""
+    logger = logging.getLogger("pyptk")
+
+    def run(*arguments):
+        with monkeypatch.context() as patch:
+            for name, value in {"handlers": [], "propagate": True, "level": logger.level}.items():
+                patch.setattr(logger, name, value)
+            patch.setattr(sys, "argv", ["ptk", *map(str, arguments)])
+            with pytest.raises(SystemExit) as stopped:
+                main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def small(tiny):
+    return [word for key, value in tiny.items() for word in ("--set", f"{key}={value}")]
+
+
+def test_training_ends_with_scores_and_commands_that_work(ptk, objects, small):
+    code, out, err = ptk("train", "convpoint-cls", objects, "--epochs", 2, "-o", "my run; $x", *small)
+    assert code == 0
+    assert "Epoch 2 of 2" in err
+    summary, _, evaluate, predict = out.splitlines()
+    assert summary.startswith("Validation (3 objects, 2 votes): accuracy")
+    assert ptk(*shlex.split(evaluate)[1:])[1].endswith(summary + "\n")
+    assert ptk(*shlex.split(predict)[1:-1], objects / "rod/0.xyz")[0] == 0
+
+
+def test_json_is_all_of_standard_output(ptk, trained, objects):
+    def document(*arguments):
+        code, out, _ = ptk(*arguments, "--json")
+        assert code == 0
+        return json.loads(out)
+
+    scores = document("evaluate", trained.path, "--votes", 3)
+    assert scores.keys() >= {"overall_accuracy", "mean_accuracy", "mean_iou", "per_class", "confusion", "count"}
+    assert scores["votes"] == 3
+    (row,) = document("predict", trained.path, objects / "rod/1.npy")
+    assert (row["path"], row["label"]) == (str(objects / "rod/1.npy"), "rod")
+    assert list(document("list")) == ["models", "layers", "datasets"]
+    assert list(document("list", "layers")) == ["layers"]
+    Path("a.csv").write_text("x,y,z,class\n1,2,3,6\n4,0,9,6\nnan,0,0,65\n")
+    expected = {"points": 3, "min": [1, 0, 3], "max": [4, 2, 9], "classes": {"6": 2, "65": 1}, "non_finite": 1}
+    assert document("info", "a.csv")[0].items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train convpoint shapes", "convpoint-cls"),
+        ("train convpoint-cls modelnet4", "modelnet40"),
+        ("train convpoint-cls", "Name a dataset"),
+        ("train", "Name a model"),
+        ("train convpoint-cls no/folder", "no/folder"),
+        ("train convpoint-cls modelnet40 --data nowhere", "nowhere"),
+        ("train convpoint-cls shapes --config absent.toml", "absent.toml"),
+        ("train --resume nowhere", "nowhere"),
+        ("train --resume run --epochs 3", "--init-from"),
+        ("evaluate nowhere", "nowhere"),
+        ("predict {run} absent.xyz", "absent.xyz"),
+        ("predict {run} absent.xyz --votes 0", "votes"),
+        ("info .", "no files"),
+    ],
+)
+def test_a_mistake_is_one_line(ptk, trained, line, message):
+    code, out, err = ptk(*line.format(run=trained.path).split())
+    assert (code, out, len(err.splitlines())) == (1, "", 1)
+    assert message in err
+
+
+def test_names_cannot_steer_the_terminal(ptk):
+    Path("\x1b[31m[bold]red.xyz").write_text("1 2 3")
+    assert ptk("info", ".")[1].startswith(r"\x1b[31m[bold]red.xyz")
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_stopped_process_resumes_to_the_same_weights(ptk, trained, objects, small, stop, code):
+    options = ["--epochs", "40", "-o", "run", *small, "--set", "train.checkpoint_seconds=0"]
+    command = [sys.executable, "-m", "ptk_cli", "train", "convpoint-cls", objects, *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("Epoch 3 ") for line in process.stderr)
+        time.sleep(0.02)
+        process.send_signal(stop)
+        farewell = process.stderr.read()
+    assert process.returncode == code
+    assert "Traceback" not in farewell
+    assert stop == signal.SIGKILL or "ptk train --resume run" in farewell
+    assert 0 < pyptk.load("run").card.steps_done < 160
+
+    assert ptk("train", "--resume", "run")[0] == 0
+    resumed = load_file("run/model.safetensors")
+    assert all(tensor.equal(resumed[name]) for name, tensor in load_file(trained.model_path).items())
+    assert not list(Path("run").glob(".*.partial"))

@@ -1,0 +1,54 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "helpers.hpp"
+#include "ptk/sampling.hpp"
+
+TEST_CASE_TEMPLATE("farthest_point_sample equals the textbook loop", T, float, double) {
+  on_every_target([] {
+    for (const Kind kind : kKinds) {
+      for (const Index size : {1, 5, 1000, 9001}) {
+        const TestCloud<T> cloud(kind, size, 2 + size % 2);
+        std::vector<Index> found(200), expected;
+        ptk::farthest_point_sample(cloud.view(), 200, nullptr, found.data());
+        std::vector<T> nearest(size, INFINITY);
+        for (Index next = 0; expected.size() < found.size();) {
+          expected.push_back(next);
+          for (Index i = 0; i < size; ++i)
+            nearest[i] = std::min(nearest[i], cloud.squared_distance(i, cloud, next));
+          next = std::max_element(nearest.begin(), nearest.end()) - nearest.begin();
+        }
+        REQUIRE(found == expected);
+      }
+    }
+  });
+}
+
+TEST_CASE("score_sample always draws a point of lowest score") {
+  for (const Kind kind : kKinds) {
+    for (const Index size : {1, 3, 200, 5000}) {
+      const Index count = 500, k = 8;
+      const std::uint64_t seed = 7;
+      const TestCloud<float> cloud(kind, size, 3);
+      std::vector<Index> drawn(count), neighbors(count * k), scores(size);
+      ptk::score_sample(cloud.view(), count, k, &seed, drawn.data(), neighbors.data());
+      for (Index i = 0; i < count; ++i) {
+        REQUIRE(scores[drawn[i]] == *std::min_element(scores.begin(), scores.end()));
+        for (Index j = 0; j < std::min(k, size); ++j) ++scores[neighbors[i * k + j]];
+        scores[drawn[i]] += 100;
+      }
+    }
+  }
+}
+
+TEST_CASE("random_sample deals every point once before any twice") {
+  const TestCloud<float> cloud(Kind::uniform, 50, 3);
+  const std::uint64_t seed = 1;
+  std::vector<Index> drawn(100), all(50);
+  std::iota(all.begin(), all.end(), 0);
+  ptk::random_sample(cloud.view(), 100, &seed, drawn.data());
+  CHECK(std::is_permutation(all.begin(), all.end(), drawn.begin()));
+  CHECK(std::is_permutation(all.begin(), all.end(), drawn.begin() + 50));
+  CHECK_FALSE(std::equal(all.begin(), all.end(), drawn.begin()));
+}

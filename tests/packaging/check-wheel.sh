@@ -1,0 +1,22 @@
+#!/bin/sh
+# Builds the wheel from the source distribution, installs it in a new environment outside the checkout, and trains
+# and predicts there. With arguments, they are installed too, and imported before and after pyptk: open3d, say.
+set -eu
+
+checkout=$PWD
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+python -m venv env
+pip="env/bin/pip --quiet"
+(cd "$checkout" && python -c "from scikit_build_core.build import build_sdist; build_sdist('$work')") >/dev/null
+$pip wheel --no-deps --wheel-dir wheels pyptk-*.tar.gz
+$pip install --no-compile --constraint "$checkout/constraints.txt" wheels/pyptk-*.whl "$@"
+
+PTK_CACHE="$work/cache"
+export PTK_CACHE
+env/bin/ptk --version
+env/bin/python "$checkout/tests/packaging/use_installed.py" pyptk "$@"
+[ $# -eq 0 ] || env/bin/python "$checkout/tests/packaging/use_installed.py" "$@" pyptk
+echo "The wheel trains and predicts."
