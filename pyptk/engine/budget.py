@@ -51,7 +51,7 @@ def measure_pace(runner: Runner, task: Task, schedule: Schedule, samples: Sample
     weights = copy.deepcopy(runner.model.state_dict())
     learner = Learner(runner, task, endless)
     with progress.track("Timing a few steps", None):
-        batches = runner.batches(samples, endless.batches(0), endless.steps)
+        batches = runner.batches(samples, endless.batches(samples, 0), endless.steps)
         step = _seconds_each((learner.step(batch, 0) for batch in batches), seconds * 0.85)
         keys = [(number % len(samples), 0) for number in range(256 * runner.batch_size)]
         vote = _seconds_each(runner.infer(samples, keys), seconds * 0.15) / runner.batch_size

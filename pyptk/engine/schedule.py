@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyptk.contracts.config import Training
-from pyptk.tasks.base import Key
+from pyptk.tasks.base import Key, Samples
 
 DEFAULT_EPOCHS = 40
 DEFAULT_FEWEST_STEPS = 1000
@@ -45,13 +45,14 @@ class Schedule:
     def epochs_at(self, step: int) -> float:
         return round(step / self.steps_per_epoch, 2)
 
-    def batches(self, first_step: int) -> Iterator[list[Key]]:
+    def batches(self, samples: Samples, first_step: int) -> Iterator[list[Key]]:
         order = None
         for step in range(first_step, self.steps):
             epoch, place = divmod(step, self.steps_per_epoch)
             if order is None or place == 0:
-                order = np.random.default_rng([self.seed, epoch]).permutation(self.items).tolist()
-            yield [(index, epoch) for index in order[place * self.batch_size : (place + 1) * self.batch_size]]
+                order = samples.epoch_order(np.random.default_rng([self.seed, epoch])).tolist()
+            indices = order[place * self.batch_size : (place + 1) * self.batch_size]
+            yield [(index, draw) for draw, index in enumerate(indices, start=step * self.batch_size)]
 
     def learning_rate(self, step: int) -> float:
         settings = self.settings

@@ -43,7 +43,8 @@ class Trainer:
             progress.track("Training", schedule.steps, first) as advance,
         ):
             self._save()
-            for batch in self._learner.runner.batches(training, schedule.batches(first), schedule.steps - first):
+            keys = schedule.batches(training, first)
+            for batch in self._learner.runner.batches(training, keys, schedule.steps - first):
                 self._loss_sum += self._learner.step(batch, self._step)
                 self._step += 1
                 advance(1)

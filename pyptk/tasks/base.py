@@ -18,7 +18,7 @@ from pyptk.ops import Neighborhood
 from pyptk.tasks.metrics import Scores
 
 Key = tuple[int, int]
-"""Which item, and which draw of it: the epoch in training, the vote otherwise."""
+"""Which item, and which draw of it: counted through the run in training, and the vote otherwise."""
 
 
 class Sample(NamedTuple):
@@ -58,6 +58,10 @@ class Samples(torch.utils.data.Dataset[Sample], ABC):
 
     @abstractmethod
     def __len__(self) -> int: ...
+
+    def epoch_order(self, rng: np.random.Generator) -> NDArray[np.int64]:
+        """The len(self) items that one epoch visits."""
+        return rng.permutation(len(self))
 
     @abstractmethod
     def fingerprint(self) -> str:

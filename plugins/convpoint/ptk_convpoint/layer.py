@@ -21,7 +21,7 @@ class ConvPoint(nn.Module):
 
     features (B, N, in_channels), Neighborhood with Q queries -> (B, Q, out_channels)
 
-    init="paper" leaves the MLP at PyTorch's defaults, as published; "spread" learns faster.
+    init="paper" draws the first weights as published; "spread" learns faster.
     With `native`, the fused form runs wherever it can, and the plain one elsewhere.
     """
 
@@ -38,7 +38,8 @@ class ConvPoint(nn.Module):
     ) -> None:
         super().__init__()
         self.native = native
-        bound = math.sqrt(6 / (in_channels + out_channels))
+        # The published fan leaves the kernel points out. Before batch norm, larger weights only learn more slowly.
+        bound = math.sqrt(6 / (in_channels + out_channels) / (1 if init == "paper" else kernel_size))
         self.weight = nn.Parameter(torch.empty(in_channels, kernel_size, out_channels).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
         self.centers = nn.Parameter(_uniform_in_ball(dim, kernel_size))

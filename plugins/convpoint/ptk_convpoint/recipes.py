@@ -3,10 +3,10 @@
 from pyptk.contracts import Recipe
 
 CLASSIFIER_RECIPES: dict[str, Recipe] = {
-    "default": {"train": {"learning_rate": 4e-3}},
+    "default": {"model": {"dropout": 0.2}, "train": {"weight_decay": 0.2}},
     "paper": {
         "model": {"layer_settings": {"convpoint": {"init": "paper"}}},
-        "samples": {"features": [], "replace": True, "rotate": "none", "stretch": 0},
+        "samples": {"features": [], "replace": True, "rotate": "none", "stretch": 0, "balance": 0},
         "train": {
             "epochs": 100,
             "batch_size": 16,
@@ -30,6 +30,6 @@ CLASSIFIER_RECIPES: dict[str, Recipe] = {
         },
         "dataset": {"name": "shapes"},
         "samples": {"points": 512},
-        "train": {"minutes": 0.5, "learning_rate": 8e-3, "label_smoothing": 0.05},
+        "train": {"minutes": 0.5, "learning_rate": 4e-3, "label_smoothing": 0.05},
     },
 }

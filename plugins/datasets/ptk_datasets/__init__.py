@@ -4,7 +4,7 @@ from pyptk.contracts import DatasetSpec, Recipe
 
 _MODELNET_RECIPES: dict[str, Recipe] = {
     # Headings are far from random here, so turning the shapes would throw a cue away.
-    "default": {"samples": {"rotate": "none", "mirror": True}, "train": {"validation": 0.03}},
+    "default": {"samples": {"rotate": "none", "mirror": True, "stretch": 0.35}, "train": {"validation": 0.03}},
 }
 
 MODELNET40 = DatasetSpec(

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from pyptk.cloud import NORMAL_FIELDS
@@ -39,6 +40,7 @@ class ObjectSettings(Settings):
     mirror: bool = False
     stretch: NonNegativeFloat = 0.15
     jitter: NonNegativeFloat = 0.0
+    balance: Annotated[float, Field(ge=0, le=1)] = 0.3
 
     @property
     def pool_size(self) -> int:
@@ -77,6 +79,13 @@ class ObjectSamples(Samples):
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def epoch_order(self, rng: np.random.Generator) -> NDArray[np.int64]:
+        """Rare classes' objects come more often. Evenly spaced picks keep each within one of its fair share."""
+        shuffled = rng.permutation(len(self))
+        shares = np.cumsum(np.bincount(self.labels)[self.labels[shuffled]] ** -self._settings.balance)
+        picks = (np.arange(len(self)) + 0.5) * shares[-1] / len(self)
+        return rng.permutation(shuffled[np.searchsorted(shares, picks)])
 
     def fingerprint(self) -> str:
         return hashlib.sha256(self._digests.tobytes() + self.labels.tobytes()).hexdigest()

@@ -43,18 +43,33 @@ def problem(channels=5, k=7, dim=3, radius=None, seed=0, batch=2, queries=11, **
     return layer, torch.randn(batch, 80, channels), Neighborhood(points, centres, *found)
 
 
-def results(function, layer, features, neighborhood):
+def away_from_kinks(layer, features, neighborhood):
+    """(B, Q, 1): whether all of a query's ReLUs are clear of zero, where rounding alone would switch a gradient."""
+    margins = []
+    for linear in (layer.l1, layer.l2, layer.l3):
+        linear.register_forward_hook(lambda module, inputs, output: margins.append(output.abs().min().item()))
+    published(layer, features, neighborhood)
+    clear = torch.ones(neighborhood.indices.shape[:2], dtype=torch.bool)
+    filled = clear.clone() if neighborhood.counts is None else neighborhood.counts > 0
+    clear[filled] = torch.tensor(margins).view(-1, 3).amin(1) > 2e-5
+    assert clear.float().mean() > 0.5
+    return clear[..., None]
+
+
+def results(function, layer, features, neighborhood, queries=1):
     """The output, and the gradients of the features and of every parameter."""
     features = features.clone().requires_grad_()
     output = function(layer, features, neighborhood)
-    upstream = torch.linspace(-1, 1, output.numel()).sin().view_as(output).to(output)
+    upstream = torch.randn(output.shape, generator=torch.Generator().manual_seed(0)).to(output) * queries
     return [output, *torch.autograd.grad(output, [features, *layer.parameters()], upstream)]
 
 
 def assert_matches_published(layer, features, neighborhood):
     precise = neighborhood._replace(points=neighborhood.points.double(), queries=neighborhood.queries.double())
-    expected = results(published, copy.deepcopy(layer).double(), features.double(), precise)
-    for found, wanted in zip(results(type(layer).__call__, layer, features, neighborhood), expected, strict=True):
+    queries = away_from_kinks(copy.deepcopy(layer).double(), features.double(), precise)
+    expected = results(published, copy.deepcopy(layer).double(), features.double(), precise, queries)
+    actual = results(type(layer).__call__, layer, features, neighborhood, queries)
+    for found, wanted in zip(actual, expected, strict=True):
         torch.testing.assert_close(found.double(), wanted, rtol=0, atol=1e-5 * wanted.abs().max().item() + 1e-9)
 
 

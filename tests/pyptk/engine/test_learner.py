@@ -30,7 +30,7 @@ def learner_on(fabric, prepared, steps=30):
 
 
 def losses(learner, samples):
-    batches = learner.runner.batches(samples, learner.schedule.batches(0), learner.schedule.steps)
+    batches = learner.runner.batches(samples, learner.schedule.batches(samples, 0), learner.schedule.steps)
     return torch.stack([learner.step(batch, number) for number, batch in enumerate(batches)])
 
 
@@ -73,12 +73,13 @@ def test_a_missing_device_is_a_clear_error():
             make_fabric(device)
 
 
-def test_batches_are_whole_and_resume_anywhere():
-    schedule = Schedule.of(Training(epochs=3, batch_size=4), items=9, seed=0)
-    batches = list(schedule.batches(0))
-    assert [len(batch) for batch in batches] == [4] * 6
-    assert len({key for batch in batches for key in batch}) == 24
-    assert list(schedule.batches(3)) == batches[3:]
+def test_batches_are_whole_and_resume_anywhere(prepared):
+    samples = prepared[1]["train"]
+    schedule = Schedule.of(Training(epochs=3, batch_size=16), len(samples), seed=0)
+    batches = list(schedule.batches(samples, 0))
+    assert (len(samples), [len(batch) for batch in batches]) == (33, [16] * 6)
+    assert len({index for index, _ in batches[0] + batches[1]}) == 32
+    assert list(schedule.batches(samples, 3)) == batches[3:]
 
 
 def test_the_published_staircase():

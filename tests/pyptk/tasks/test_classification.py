@@ -94,3 +94,15 @@ def test_small_clouds_use_every_point_and_bad_rows_are_counted(caplog):
 def test_mixed_dimensions_are_refused():
     with pytest.raises(DataError, match="object 2: its points are 2D"):
         prepare([cloud(0), cloud(1), np.random.default_rng(0).random((9, 2))])
+
+
+@pytest.mark.parametrize(("balance", "rare"), [(0, 10), (0.5, 25), (1, 50)])
+def test_rare_classes_are_drawn_more_often(balance, rare):
+    items = [Item(cloud(seed), "rare" if seed < 10 else "common") for seed in range(100)]
+    config = Config(samples={"balance": balance}, train={"validation": 0})
+    samples = Classification.prepare(Dataset(splits={"train": items}), config)[1]["train"]
+    visits = np.mean(
+        [np.bincount(samples.epoch_order(np.random.default_rng(seed)), minlength=100) for seed in range(50)], 0
+    )
+    assert visits[:10].sum() == pytest.approx(rare, abs=1)
+    assert balance or (visits == 1).all()
