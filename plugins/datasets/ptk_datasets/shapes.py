@@ -55,7 +55,8 @@ def _make(label: str, seed: tuple[int, ...], count: int) -> PointCloud:
     heading, lean = rng.uniform(0, 2 * np.pi), rng.normal(0, 0.06)
     for angle, axes in ((lean, [0, 2]), (heading, [0, 1])):
         points[:, axes] = points[:, axes] @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
-    return PointCloud(points)
+    # Rounded, so that processors whose sines differ in the last bit make the same data.
+    return PointCloud(points.round(4))
 
 
 def _on_legs(rng: Rng, width: float, depth: float, height: float) -> list[Triangles]:
