@@ -1,5 +1,6 @@
 """Point clouds and meshes in memory."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,8 +39,17 @@ class PointCloud:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self)} points, fields={list(self.fields)})"
 
-    def select(self, rows: NDArray[Any]) -> "PointCloud":
-        """The points that an index array or a mask picks."""
+    @staticmethod
+    def joined(clouds: Iterable["PointCloud"]) -> "PointCloud":
+        """One or more clouds with the same fields, end to end."""
+        first, *rest = every = list(clouds)
+        if not rest:
+            return first
+        fields = {name: np.concatenate([cloud.fields[name] for cloud in every]) for name in first.fields}
+        return PointCloud(np.concatenate([cloud.positions for cloud in every]), fields)
+
+    def select(self, rows: NDArray[Any] | slice) -> "PointCloud":
+        """The points that an index array, a mask or a slice picks."""
         return PointCloud(self.positions[rows], {name: values[rows] for name, values in self.fields.items()})
 
     def finite(self) -> "PointCloud":

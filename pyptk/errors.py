@@ -65,3 +65,10 @@ def listed(names: Iterable[object], most: int = 5) -> str:
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+
+
+def raise_together(errors: Sequence[DataError], most: int = 3) -> None:
+    """If there are any, one error that gives the first few."""
+    if errors:
+        more = [f"{len(errors) - most} more cannot be used either."] if len(errors) > most else []
+        raise DataError("\n".join([*map(str, errors[:most]), *more]))

@@ -8,7 +8,7 @@ import functools
 import inspect
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -44,6 +44,19 @@ class Plugin(Generic[S]):
         with _blamed_on(self.kind, self.name, self.package):
             declared = settings_of(self.spec.load_factory(), self.spec.CONTEXT)
         return parse(declared, values, self.kind)
+
+    def stored_settings(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The same as JSON. A default that JSON cannot hold, such as a class, is left to the factory."""
+        from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+        stored = {}
+        for name, value in self.settings(values):
+            try:
+                stored[name] = to_jsonable_python(value)
+            except PydanticSerializationError:
+                if name in values:
+                    raise UsageError(f"{self.kind}.{name} cannot be stored: give a number, a text or a list.") from None
+        return stored
 
     def create(self, **arguments: Any) -> Any:
         """Call the factory with the settings in `arguments`, and with as much of the context as it takes."""
@@ -110,8 +123,8 @@ class Registry(Generic[S]):
         found: dict[str, dict[str, str]] = {}
         group = f"ptk.{self.kind}s"
         for groups, package in _distributions():
-            for name, target in groups.items(group, raw=True) if group in groups else ():
-                found.setdefault(name, {})[package] = target
+            for name, target in groups.get(group, ()):
+                found.setdefault(name, {})[package.lower().replace("_", "-")] = target
         return found
 
     def _packages(self, name: str) -> list[str]:
@@ -133,11 +146,23 @@ class Registry(Generic[S]):
 
 
 @functools.cache
-def _distributions() -> list[tuple[configparser.ConfigParser, str]]:
+def _distributions() -> list[tuple[dict[str, list[tuple[str, str]]], str]]:
+    """Each package's (name, target) pairs by group, and the package."""
     try:
-        return [(groups, found.name.lower().replace("_", "-")) for groups, found in entrypoints.iter_files_distros()]
+        return [
+            ({group: parsed.items(group, raw=True) for group in parsed.sections()}, package.name)
+            for parsed, package in entrypoints.iter_files_distros()
+        ]
     except configparser.Error as error:
-        raise PluginError(f"An installed package is damaged; reinstall it: {' '.join(str(error).split())}") from error
+        log.warning("An installed package is damaged; reinstall it. %s", " ".join(str(error).split()))
+    # `entrypoints` cannot go on past a damaged package. The standard library is slower, but takes one at a time.
+    from importlib import metadata
+
+    found = []
+    for package in metadata.distributions():
+        with suppress(TypeError, ValueError):
+            found += [({point.group: [(point.name, point.value)]}, package.name) for point in package.entry_points]
+    return found
 
 
 @functools.cache

@@ -9,12 +9,20 @@ TrainedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A run folde
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="A local copy of the dataset: a folder or an archive.")]
 Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+LabelField = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The field of the points' classes. Default: classification or label.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing output.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds the votes.")]
+Units = Annotated[
+    Literal["m", "cm", "mm", "ft", "us-ft"] | None,
+    typer.Option(case_sensitive=False, help="Scenes: the unit of the coordinates. Default: the CRS's, or metres."),
+]
+MaxMemory = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="Scenes: the memory to stay within. Default: 2GiB.")
+]
 Up = Annotated[
     Literal["x", "y", "z"] | None,
     typer.Option(case_sensitive=False, help="The files' vertical axis. Default: that of the training data, or z."),
 ]
-Votes = Annotated[
-    int | None, typer.Option(metavar="N", help="Draws of each cloud to combine. Default: the recipe's, usually 8.")
-]
+Votes = Annotated[int | None, typer.Option(metavar="N", help="Draws of each cloud to combine. Default: the recipe's.")]

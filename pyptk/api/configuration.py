@@ -10,8 +10,10 @@ from pyptk.api.datasets import dataset_plugin, dataset_settings
 from pyptk.contracts import Recipe
 from pyptk.contracts.card import Card
 from pyptk.contracts.config import DURATIONS, Config, overlay
+from pyptk.contracts.dataset import Dataset
 from pyptk.contracts.settings import parse
 from pyptk.errors import DataError, UsageError, unknown_name
+from pyptk.tasks import Classification, Task, task_named
 
 Overrides = Mapping[str, Any] | Sequence[str]
 """{"train.batch_size": 16}, or as typed after --set: ["train.batch_size=16"]."""
@@ -29,9 +31,13 @@ def read_config(path: Path) -> dict[str, Any]:
         parse(Config, table)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+    return with_absolute_paths(table, path.parent)
+
+
+def with_absolute_paths(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     for holder, key in ((table, "init_from"), (table.get("dataset", {}), "path")):
-        if key in holder:
-            holder[key] = str((path.parent / Path(str(holder[key])).expanduser()).resolve())
+        if holder.get(key):
+            holder[key] = str((folder / Path(str(holder[key])).expanduser()).resolve())
     return table
 
 
@@ -45,7 +51,7 @@ def nested(overrides: Overrides) -> dict[str, Any]:
         layers.append(value)
     table = overlay(*layers)
     parse(Config, table)
-    return table
+    return with_absolute_paths(table, Path())
 
 
 def _assignment(text: str) -> tuple[str, Any]:
@@ -60,8 +66,10 @@ def _assignment(text: str) -> tuple[str, Any]:
     return key, value
 
 
-def resolve(asked: Mapping[str, Any], *, base: Card | None, own_model: bool, own_dataset: bool) -> Config:
-    """Put the recipes under what the user asked for, and check and complete the plugins' settings.
+def resolve(
+    asked: Mapping[str, Any], *, base: Card | None, own_model: bool, own_dataset: Dataset | None
+) -> tuple[Config, type[Task[Any]]]:
+    """Put the recipes under what the user asked for, and check and complete every table. Also gives the task.
 
     base: the model to start from, whose settings replace the recipes'. If it has no features, none are added.
     own_model, own_dataset: the user passed that object itself, so it has neither recipes nor settings.
@@ -75,11 +83,18 @@ def resolve(asked: Mapping[str, Any], *, base: Card | None, own_model: bool, own
         raise UsageError(unknown_name("recipe", given.recipe, {"default", *recipes}))
     layers: list[Recipe] = [recipes.get(given.recipe, {})]
 
+    table = overlay(*layers, asked).get("dataset", {})
+    if model:
+        task = model.spec.task
+    elif own_dataset:
+        task = own_dataset.task
+    else:
+        task = registry.datasets.get(str(table["name"])).spec.task if table.get("name") else Classification.name
     if not own_dataset:
-        dataset = dataset_plugin(overlay(*layers, asked).get("dataset", {}))
-        if model and dataset.spec.task != model.spec.task:
-            raise UsageError(f"{model.name} is for {model.spec.task}, and the dataset for {dataset.spec.task}.")
-        layers.append(dataset.spec.recipes.get(given.recipe, {}))
+        layers.append(dataset_plugin(table, task).spec.recipes.get(given.recipe, {}))
+    for other in ([own_dataset.task] if own_dataset else []) + ([base.data.task] if base else []):
+        if other != task:
+            raise UsageError(f"The model is for {task}, and the dataset or --init-from for {other}.")
     if base:
         if not base.data.features:
             layers.append({"samples": {"features": []}})
@@ -93,7 +108,8 @@ def resolve(asked: Mapping[str, Any], *, base: Card | None, own_model: bool, own
     if settings and not model:
         raise UsageError("A module object has no settings: build it as you want it.")
     completed = {
-        "model": config.model | (model.settings(settings).model_dump(mode="json") if model else {}),
-        "dataset": {} if own_dataset else config.dataset | dataset_settings(config.dataset),
+        "model": config.model | (model.stored_settings(settings) if model else {}),
+        "dataset": {} if own_dataset else config.dataset | dataset_settings(config.dataset, task),
+        "samples": parse(task_named(task).settings_type, config.samples, "samples").model_dump(mode="json"),
     }
-    return config.model_copy(update=completed)
+    return config.model_copy(update=completed), task_named(task)

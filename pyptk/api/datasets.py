@@ -9,10 +9,8 @@ from pyptk import registry
 from pyptk.api.inputs import AnyPath
 from pyptk.contracts import DatasetSpec
 from pyptk.contracts.dataset import Dataset
-from pyptk.data.folder import object_folder
 from pyptk.errors import UsageError, unknown_name
-
-_FOLDER = registry.Plugin("dataset", "", registry.OWN_PACKAGE, DatasetSpec(summary="", factory=object_folder))
+from pyptk.tasks import task_named
 
 
 def dataset_table(dataset: AnyPath | None, data: AnyPath | None) -> dict[str, Any]:
@@ -40,19 +38,25 @@ def dataset_table(dataset: AnyPath | None, data: AnyPath | None) -> dict[str, An
     return {"name": None, "path": str(Path(name).resolve())}
 
 
-def dataset_plugin(table: Mapping[str, Any]) -> registry.Plugin[DatasetSpec]:
+def dataset_plugin(table: Mapping[str, Any], task: str) -> registry.Plugin[DatasetSpec]:
     if not (table.get("name") or table.get("path")):
         raise UsageError("Name a dataset or a folder. ptk list shows the datasets.")
-    return registry.datasets.get(str(table["name"])) if table.get("name") else _FOLDER
+    if not table.get("name"):
+        folder = DatasetSpec(summary="A user's folder", task=task, factory=task_named(task).open_folder)
+        return registry.Plugin("dataset", "", registry.OWN_PACKAGE, folder)
+    plugin = registry.datasets.get(str(table["name"]))
+    if plugin.spec.task != task:
+        raise UsageError(f"The model is for {task}, and {plugin.name} is a dataset for {plugin.spec.task}.")
+    return plugin
 
 
-def dataset_settings(table: Mapping[str, Any]) -> dict[str, Any]:
+def dataset_settings(table: Mapping[str, Any], task: str) -> dict[str, Any]:
     """The table's own settings, checked and completed."""
     given = {key: value for key, value in table.items() if key not in ("name", "path")}
-    return dataset_plugin(table).settings(given).model_dump(mode="json")
+    return dataset_plugin(table, task).stored_settings(given)
 
 
-def open_dataset(table: Mapping[str, Any]) -> Dataset:
+def open_dataset(table: Mapping[str, Any], task: str) -> Dataset:
     path = Path(table["path"]) if table.get("path") else None
-    dataset: Dataset = dataset_plugin(table).create(path=path, **dataset_settings(table))
+    dataset: Dataset = dataset_plugin(table, task).create(path=path, **dataset_settings(table, task))
     return dataset

@@ -11,7 +11,7 @@ from pyptk.api.datasets import open_dataset
 from pyptk.api.inputs import AnyPath, unused_path
 from pyptk.api.prediction import load, predict
 from pyptk.api.training import Run, train
-from pyptk.data.objects import read_source
+from pyptk.data.sources import read_source
 from pyptk.io import atomic
 from pyptk.viz.objects import draw_objects
 
@@ -44,7 +44,7 @@ def demo(
     )
     run = train(model.name, recipe=_RECIPE, output=folder / "run", minutes=minutes, device=device, overwrite=overwrite)
 
-    items = open_dataset(run.config.dataset).splits["test"][:_SHOWN]
+    items = open_dataset(run.config.dataset, model.spec.task).splits["test"][:_SHOWN]
     clouds, truths = [read_source(item.source) for item in items], [str(item.label) for item in items]
     with atomic.replacing(example) as partial:
         np.savetxt(partial, clouds[0].positions, "%.4f")

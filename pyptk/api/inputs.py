@@ -12,14 +12,14 @@ from pyptk.errors import DataError
 AnyPath: TypeAlias = str | os.PathLike[str]
 
 
-def input_files(inputs: AnyPath | Iterable[AnyPath]) -> list[Path]:
-    """Files as they are, and for each folder the readable files at any depth."""
+def input_files(inputs: AnyPath | Iterable[AnyPath]) -> list[tuple[Path, Path]]:
+    """Files as they are, and for each folder the readable files at any depth: each one's path, and its name there."""
     files = []
     for path in map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
         found = list(filter(io.is_readable, io.files_under(path))) if path.is_dir() else [path]
         if not found:
             raise DataError(f"{path}: the folder has no files of these kinds: {' '.join(io.SUFFIXES)}.")
-        files += found
+        files += [(file, file.relative_to(path) if path.is_dir() else Path(path.name)) for file in found]
     return files
 
 

@@ -1,5 +1,7 @@
 """What is in a file."""
 
+from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,31 +10,42 @@ from pyptk import io
 from pyptk.api.inputs import AnyPath, input_files
 from pyptk.cloud import LABEL_FIELD, Mesh
 from pyptk.contracts import progress
+from pyptk.io.columns import field_names
 
 
-def info(*paths: AnyPath) -> list[dict[str, Any]]:
-    """For each file, or each file in a folder: its points, bounds, fields and the count of each class code."""
+def info(*paths: AnyPath, label_field: str | None = None) -> list[dict[str, Any]]:
+    """For each file, or each file in a folder: its points, bounds, fields, CRS and the count of each class code."""
     files = input_files(paths)
     summaries = []
     with progress.track("Reading", len(files)) as advance:
-        for file in files:
-            cloud = io.read(file)
-            axes = cloud.finite().positions.T
-            labels = cloud.fields.get(LABEL_FIELD, np.empty(0))
-            codes, counts = np.unique(labels[labels == labels], return_counts=True)
-            summaries.append(
-                {
-                    "path": str(file),
-                    "points": len(cloud),
-                    "non_finite": len(cloud) - axes.shape[1],
-                    "faces": len(cloud.faces) if isinstance(cloud, Mesh) else 0,
-                    "min": [float(axis.min()) for axis in axes] if axes.size else None,
-                    "max": [float(axis.max()) for axis in axes] if axes.size else None,
-                    "fields": list(cloud.fields),
-                    "classes": dict(
-                        zip((str(code).removesuffix(".0") for code in codes), counts.tolist(), strict=True)
-                    ),
-                }
-            )
+        for file, _ in files:
+            summaries.append(_summary(file, field_names([label_field or LABEL_FIELD])[0]))
             advance(1)
     return summaries
+
+
+def _summary(file: Path, label_field: str) -> dict[str, Any]:
+    points = finite = 0
+    lows, highs = [], []
+    classes: Counter[Any] = Counter()
+    for cloud in [io.read(file)] if io.has_faces(file) else io.chunks(file):
+        axes = cloud.finite().positions.T
+        points, finite = points + len(cloud), finite + axes.shape[1]
+        if axes.size:
+            lows.append([axis.min() for axis in axes])
+            highs.append([axis.max() for axis in axes])
+        labels = cloud.fields.get(label_field, np.empty(0))
+        codes, counts = np.unique(labels[labels == labels], return_counts=True)
+        classes.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
+    frame = io.frame(file)
+    return {
+        "path": str(file),
+        "points": points,
+        "non_finite": points - finite,
+        "faces": len(cloud.faces) if isinstance(cloud, Mesh) else 0,
+        "min": np.min(lows, axis=0).tolist() if lows else None,
+        "max": np.max(highs, axis=0).tolist() if highs else None,
+        "crs": "degrees" if frame.degrees else frame.crs,
+        "fields": list(cloud.fields),
+        "classes": {str(code).removesuffix(".0"): classes[code] for code in sorted(classes)},
+    }

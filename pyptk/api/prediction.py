@@ -7,13 +7,9 @@ from typing import Any
 from torch import nn
 
 from pyptk.api.inputs import AnyPath, input_files
-from pyptk.contracts import progress
-from pyptk.contracts.dataset import Axis
 from pyptk.engine.predictor import Predictor
-from pyptk.errors import DataError, SomeFailedError, UsageError
-from pyptk.io import atomic, tables
-
-_TABLE_SUFFIXES = (".csv", ".json")
+from pyptk.errors import DataError, SomeFailedError
+from pyptk.tasks.base import InputFile
 
 
 def load(path: AnyPath, *, device: str = "auto", model: nn.Module | None = None) -> Predictor:
@@ -30,47 +26,16 @@ def predict(
     inputs: AnyPath | Iterable[AnyPath],
     *,
     output: AnyPath | None = None,
-    votes: int | None = None,
-    up: Axis | None = None,
-    seed: int = 0,
     device: str = "auto",
-    overwrite: bool = False,
+    **options: Any,
 ) -> list[dict[str, Any]]:
-    """Name the object in each file, or in each file of a folder: its path, label, confidence and probabilities.
+    """Predict each file, or each file of a folder. The options and the rows are those of `ptk predict --json`.
 
-    output: a .csv or .json file, or a folder to hold predictions.csv.
     A bad file does not stop the others: `SomeFailedError` comes at the end, with their results.
     """
-    files = input_files(inputs)
-    target = None if output is None else _target(Path(output), files, overwrite)
-    predictor = as_predictor(model, device)
-
-    rows, failures = [], []
-    with progress.track("Predicting", len(files)) as advance:
-        for file, answer in zip(files, predictor.predict_each(files, votes=votes, up=up, seed=seed), strict=True):
-            if isinstance(answer, DataError):
-                failures.append(answer)
-            else:
-                rows.append({"path": str(file), **vars(answer)})
-            advance(1)
-
-    if target and rows:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target.suffix.lower() == ".json":
-            tables.write_json(target, rows)
-        else:
-            tables.write_csv(target, ("path", "label", "confidence"), rows)
-    if failures:
-        raise SomeFailedError(failures, rows)
+    files = [InputFile(*found) for found in input_files(inputs)]
+    answers = list(as_predictor(model, device).predict_files(files, Path(output) if output else None, **options))
+    rows = [answer for answer in answers if not isinstance(answer, DataError)]
+    if len(rows) < len(answers):
+        raise SomeFailedError([answer for answer in answers if isinstance(answer, DataError)], rows)
     return rows
-
-
-def _target(output: Path, files: list[Path], overwrite: bool) -> Path:
-    if output.is_dir() or (output.suffix.lower() not in _TABLE_SUFFIXES and len(files) > 1):
-        output = output / "predictions.csv"
-    elif output.suffix.lower() not in (*_TABLE_SUFFIXES, ".txt", ""):
-        raise UsageError(f"An object's label is written as a table: end {output.name} in .csv or .json.")
-    if output.exists() and any(file.exists() and output.samefile(file) for file in files):
-        raise UsageError(f"{output} is one of the inputs. Write the output somewhere else.")
-    atomic.check_writable(output, overwrite=overwrite)
-    return output

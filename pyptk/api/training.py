@@ -12,11 +12,11 @@ from torch import nn
 import pyptk
 from pyptk import registry
 from pyptk.api import configuration
-from pyptk.api.datasets import dataset_plugin, dataset_table, open_dataset
+from pyptk.api.datasets import dataset_table, open_dataset
 from pyptk.api.inputs import AnyPath, unused_path
 from pyptk.contracts.card import Card, ModelReference
 from pyptk.contracts.config import Config, overlay
-from pyptk.contracts.dataset import Axis, Dataset
+from pyptk.contracts.dataset import SPLITS, Axis, Dataset
 from pyptk.contracts.settings import parse
 from pyptk.engine import budget, model_file, models
 from pyptk.engine.learner import Learner
@@ -57,6 +57,8 @@ def train(
     classes: str | Sequence[str] | None = None,
     features: str | Sequence[str] | None = None,
     up: Axis | None = None,
+    units: str | None = None,
+    label_field: str | None = None,
     votes: int | None = None,
     config: AnyPath | None = None,
     overrides: configuration.Overrides = (),
@@ -76,14 +78,20 @@ def train(
         "model.name": model if isinstance(model, str) else None,
         "recipe": recipe,
         "seed": seed,
-        "init_from": init_from and str(Path(init_from).resolve()),
+        "init_from": init_from and str(init_from),
         "samples.classes": classes,
         "samples.features": features,
         "samples.up": up,
+        "samples.units": units,
+        "samples.label_field": label_field,
         "train": {key: value for key, value in {"epochs": epochs, "minutes": minutes}.items() if value is not None},
         "train.votes": votes,
     }
     from_file = configuration.read_config(Path(config)) if config else {}
+    if recipe and from_file.get("recipe", recipe) != recipe:
+        raise UsageError(
+            f"{config} is for the recipe {from_file['recipe']}, and its settings would hide those of {recipe}."
+        )
     named = {} if isinstance(dataset, Dataset) else dataset_table(dataset, data)
     if "name" in named and named["name"] != from_file.get("dataset", {}).get("name", named["name"]):
         del from_file["dataset"]  # The path and settings of another dataset.
@@ -96,29 +104,33 @@ def train(
     source = parse(Config, asked).init_from
     base = model_file.load_model(model_path(Path(source))) if source else None
     module = model if isinstance(model, nn.Module) else None
-    resolved = configuration.resolve(
-        asked, base=base and base[0], own_model=module is not None, own_dataset=isinstance(dataset, Dataset)
+    own_dataset = dataset if isinstance(dataset, Dataset) else None
+    resolved, task_type = configuration.resolve(
+        asked, base=base and base[0], own_model=module is not None, own_dataset=own_dataset
     )
     reference = _reference(resolved, module)
-    task_type = task_named(dataset.task if isinstance(dataset, Dataset) else _task_name(resolved))
-    samples = parse(task_type.settings_type, resolved.samples, "samples")
-    resolved = resolved.model_copy(update={"samples": samples.model_dump(mode="json")})
     fabric = make_fabric(device, resolved.train.precision)
     folder = RunFolder(Path(output) if output else _default_folder(reference, resolved))
     folder.check_usable(overwrite=overwrite)
 
-    task, splits = _prepare(resolved, dataset)
+    starting_point = base[0].data if base else None
+    task, splits = task_type.prepare(
+        own_dataset or open_dataset(resolved.dataset, task_type.name), resolved, starting_point
+    )
     network = models.build_model(reference, task.model_context(), resolved.seed) if module is None else module
     if base:
         models.initialize_from(network, reference, task, *base)
-    runner = Runner(network, fabric, workers=resolved.train.workers)
+    runner = Runner(network, fabric, batch_size=task.inference_batch, workers=resolved.train.workers)
     schedule = Schedule.of(resolved.train, len(splits["train"]), resolved.seed)
-    timed = resolved.train.minutes and not resolved.train.steps
-    pace = budget.measure_pace(runner, task, schedule, splits["train"]) if timed or dry_run else None
-    if pace and timed and resolved.train.minutes:
-        steps = pace.steps_within(60 * resolved.train.minutes - (time.monotonic() - started), schedule, splits)
+    seconds = 60 * resolved.train.minutes if resolved.train.minutes and not resolved.train.steps else None
+    pace = budget.measure_pace(runner, task, schedule, splits["train"]) if seconds or dry_run else None
+    if pace and seconds:
+        spent = time.monotonic() - started
+        steps = pace.steps_within(seconds - spent, schedule, splits)
         resolved = resolved.model_copy(update={"train": resolved.train.model_copy(update={"steps": steps})})
         schedule = Schedule.of(resolved.train, schedule.items, resolved.seed)
+        if (total := spent + pace.seconds(schedule, splits)) > 1.1 * seconds:
+            log.warning("Reading and scoring leave too little of --minutes to train. This will take %.1f.", total / 60)
     _announce(runner, task, schedule, splits, pace)
     if dry_run:
         return Run(folder.path, resolved, {})
@@ -132,7 +144,7 @@ def train(
         steps_done=0,
         pyptk_version=pyptk.__version__,
     )
-    state = RunState(config=resolved, card=card, fingerprint=splits["train"].fingerprint())
+    state = RunState(config=resolved, card=card, base=starting_point, fingerprint=splits["train"].fingerprint())
     with folder.locked():
         folder.check_usable(overwrite=overwrite)  # Again: preparing took time.
         folder.clear()
@@ -164,21 +176,18 @@ def resume(
         state = checkpoint.state.model_copy(update={"config": config})
         fabric = make_fabric(device, config.train.precision)
 
-        task, splits = _prepare(config, dataset)
+        task_type = task_named(state.card.data.task)
+        task, splits = task_type.prepare(dataset or open_dataset(config.dataset, task_type.name), config, state.base)
         if splits["train"].fingerprint() != state.fingerprint or task.description != state.card.data:
             raise DataError(f"The training data has changed. Put it back, or start a new run with --init-from {run}.")
         network = models.build_model(state.card.model, task.model_context()) if model is None else model
         models.load_weights(network, checkpoint.weights, folder.checkpoint)
         schedule = Schedule(config.train, len(splits["train"]), config.seed, state.card.steps)
-        learner = Learner(Runner(network, fabric, workers=config.train.workers), task, schedule)
+        runner = Runner(network, fabric, batch_size=task.inference_batch, workers=config.train.workers)
+        learner = Learner(runner, task, schedule)
         learner.restore(checkpoint.optimizer, state.scaler)
         log.info("Resuming at step %d of %d, on %s.", state.card.steps_done, schedule.steps, fabric.device)
         return _finish(learner, folder, state, splits)
-
-
-def _prepare(config: Config, given: object) -> tuple[Task, dict[str, Samples]]:
-    dataset = given if isinstance(given, Dataset) else open_dataset(config.dataset)
-    return task_named(dataset.task).prepare(dataset, config)
 
 
 def _finish(learner: Learner, folder: RunFolder, state: RunState, splits: Mapping[str, Samples]) -> Run:
@@ -200,20 +209,17 @@ def _reference(config: Config, module: nn.Module | None) -> ModelReference:
     return ModelReference(name=plugin.name, package=plugin.package, settings=settings)
 
 
-def _task_name(config: Config) -> str:
-    return dataset_plugin(config.dataset).spec.task
-
-
 def _default_folder(model: ModelReference, config: Config) -> Path:
     dataset = config.dataset.get("name") or Path(config.dataset.get("path", "data")).stem
     return unused_path(Path("runs") / f"{model.name}-{dataset.rpartition(':')[2]}")
 
 
 def _announce(
-    runner: Runner, task: Task, schedule: Schedule, splits: Mapping[str, Samples], pace: budget.Pace | None
+    runner: Runner, task: Task[Any], schedule: Schedule, splits: Mapping[str, Samples], pace: budget.Pace | None
 ) -> None:
     data = task.description
-    log.info("Data: %s; %s is up.", ", ".join(f"{len(found):,} {name}" for name, found in splits.items()), data.up)
+    sizes = ", ".join(f"{len(splits[name]):,} {name}" for name in SPLITS if name in splits)
+    log.info("Samples: %s. %s.", sizes, f"{data.up} is up" if data.dim == 3 else "The points are 2D")
     log.info("%d classes: %s.", len(data.classes), listed((found.name for found in data.classes), 12))
     log.info("Features: %s.", listed((found.name for found in data.features), 12) or "positions only")
     log.info(

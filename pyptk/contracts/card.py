@@ -1,5 +1,8 @@
 """What a model file says about itself: all that prediction needs besides the weights."""
 
+import base64
+import struct
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -33,10 +36,19 @@ class Description(Settings):
     up: Axis
     mesh_up: Axis
     units: str | None
+    spacing: PositiveFloat | None = None
+    """Between a scene's points, in metres."""
     samples: dict[str, Any]
     """The task's settings."""
     trained_on: str = Field(repr=False)
     """Base64 of an 8-byte digest per training cloud, so that evaluation can leave those out."""
+
+    def digests(self) -> set[int]:
+        return {digest for (digest,) in struct.iter_unpack("<q", base64.b64decode(self.trained_on))}
+
+    @staticmethod
+    def pack(digests: Iterable[int]) -> str:
+        return base64.b64encode(b"".join(struct.pack("<q", digest) for digest in sorted(set(digests)))).decode()
 
 
 class ModelReference(Settings):

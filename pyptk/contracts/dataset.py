@@ -34,14 +34,16 @@ class Dataset:
     """splits: items under "train", and optionally under "val" and "test".
 
     classes: their names in order; by default, the sorted labels.
+    codes: for scenes, the code in the files of each of `classes`. Other codes are not learned.
     up: the vertical axis, or None if the data does not say.
     mesh_up: that of the meshes that the clouds were sampled from, if it differs.
-    units: of the positions, or None if they are arbitrary.
+    units: of the positions, or None if they are arbitrary or the files state them.
     """
 
     splits: Mapping[str, Sequence[Item]]
     task: str = "classification"
     classes: Sequence[str] = ()
+    codes: Sequence[int] = ()
     up: Axis | None = None
     mesh_up: Axis | None = None
     units: str | None = None

@@ -13,6 +13,7 @@ class Step:
 
     source: the earlier step whose queries are these points, or None for the model's input.
     count: how many queries to choose. If it is None, or there are no more points than that, all are kept in order.
+    queries: an earlier step whose queries to take instead of choosing, as a decoder does.
     With fewer than k points, k is their number.
     """
 
@@ -20,6 +21,7 @@ class Step:
     source: str | None = None
     count: int | None = None
     sampler: Sampler = "score"
+    queries: str | None = None
 
 
 Plan = Mapping[str, Step]

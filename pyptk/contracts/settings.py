@@ -36,6 +36,8 @@ def parse(kind: type[S], values: Mapping[str, Any], section: str = "") -> S:
             raise UsageError(unknown_name("setting", key, [prefix + name for name in _keys(kind)])) from None
         if problem["type"] == "missing":
             raise UsageError(f"The setting {key} is needed.") from None
+        if problem["type"] in ("tuple_type", "list_type") and len(problem["loc"]) <= 2:
+            raise UsageError(f"The setting {key} is a list: write [{problem['input']}].") from None
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise UsageError(f"Wrong setting {key} = {problem['input']!r}: {reason}.") from None
 

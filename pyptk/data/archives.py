@@ -24,12 +24,7 @@ def as_folder(path: Path) -> Path:
         return path
     if not path.exists():
         raise DataError(f"{path}: no such folder or archive.")
-    versions = cache.cache_folder() / "unpacked" / cache.key(path.resolve())
-    current = cache.key(cache.stamp(path))
-    for outdated in versions.glob("*"):
-        if not outdated.name.startswith(current):
-            shutil.rmtree(outdated, ignore_errors=True)
-    return cache.build_once(versions / current, functools.partial(unpack, path))
+    return cache.build_once(cache.version_folder("unpacked", path), functools.partial(unpack, path))
 
 
 def unpack(archive: Path, folder: Path) -> None:

@@ -27,6 +27,5 @@ def choose_classes(available: Sequence[str], spec: Sequence[str] | None) -> tupl
 
 
 def class_indices(classes: Sequence[Class]) -> dict[str, int]:
-    """Each output's index, by the `label_key` of its codes and of its own name."""
-    by_name = {label_key(found.name): index for index, found in enumerate(classes)}
-    return by_name | {label_key(code): index for index, found in enumerate(classes) for code in found.codes}
+    """Each output's index, by the `label_key` of its codes."""
+    return {label_key(code): index for index, found in enumerate(classes) for code in found.codes}

@@ -64,5 +64,9 @@ def unit_colors(channels: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
     """(3, N) colours in 0..1, from one file's, which may be fractions, 8-bit or 16-bit."""
     colors = np.array(channels, np.float32)
     top = np.max(colors, where=np.isfinite(colors), initial=0)
-    fractions = top <= 1 and channels[0].dtype.kind == "f"
-    return colors / np.float32(1 if fractions else 255 if top <= 255 else 65535)
+    return colors / np.float32(color_range(float(top), channels[0].dtype))
+
+
+def color_range(brightest: float, dtype: np.dtype[Any]) -> int:
+    """Full brightness, in a file whose largest colour value is that."""
+    return 1 if brightest <= 1 and dtype.kind == "f" else 255 if brightest <= 255 else 65535

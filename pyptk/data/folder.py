@@ -1,4 +1,4 @@
-"""A user's folder of objects as a dataset."""
+"""A user's folder as a dataset."""
 
 import logging
 import unicodedata
@@ -15,10 +15,12 @@ log = logging.getLogger(__name__)
 _SPLIT_FOLDERS = {
     **{split: split for split in SPLITS},
     "training": "train",
+    "eval": "val",
     "valid": "val",
     "validation": "val",
     "testing": "test",
 }
+_TILE_SUFFIXES = (".las", ".laz", ".ply", ".pcd")
 
 
 def object_folder(path: Path) -> Dataset:
@@ -51,6 +53,23 @@ def object_folder(path: Path) -> Dataset:
     for file, split, label in sorted(objects, key=lambda found: SPLITS.index(found[1])):
         splits.setdefault(split, []).append(Item(file, spellings.setdefault(label_key(label), label)))
     return Dataset(splits=splits)
+
+
+def scene_folder(path: Path) -> Dataset:
+    """Files at any depth, with optional train, val and test folders. `path` may be an archive, or one file."""
+    if path.is_file() and io.is_readable(path):
+        return Dataset(task="scenes", splits={"train": [Item(path)]})
+    root = as_folder(path)
+    files = [file for file in io.files_under(root) if io.is_readable(file)]
+    # Beside tiles, text files are notes and indexes.
+    files = [file for file in files if file.suffix.lower() in _TILE_SUFFIXES] or files
+    if not files:
+        raise DataError(f"{path}: no files of these kinds were found: {' '.join(io.SUFFIXES)}.")
+    splits: dict[str, list[Item]] = {}
+    for file in files:
+        named = (_SPLIT_FOLDERS.get(name.lower()) for name in file.relative_to(root).parts[:-1])
+        splits.setdefault(next(filter(None, named), "train"), []).append(Item(file))
+    return Dataset(task="scenes", splits=splits)
 
 
 def label_key(label: object) -> str:

@@ -12,15 +12,14 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from pyptk import io
-from pyptk.cloud import COLOR_FIELDS, Mesh, PointCloud
-from pyptk.contracts.dataset import Item, Source
+from pyptk.cloud import COLOR_FIELDS, LABEL_FIELD, Mesh, PointCloud
+from pyptk.contracts.dataset import Item
 from pyptk.data import cache
 from pyptk.data.features import unit_colors
+from pyptk.data.sources import naming, read_source
 from pyptk.data.surface import sample_surface
 from pyptk.errors import DataError
-from pyptk.io import atomic, columns
-from pyptk.ops.arrays import is_tensor
+from pyptk.io import atomic
 
 _POOL_VERSION = 1
 _WORTH_CACHING_BYTES = 1 << 18
@@ -32,8 +31,8 @@ class Pool:
 
     positions: (P, D), centred and scaled into the unit cube before they became float32.
     fields: (P,) each; colours are in 0..1.
-    digest: of the original positions, so that a copy under another name is recognised.
-    dropped: how many rows had no finite position.
+    digest: of the whole object, so that a copy under another name is recognised.
+    dropped: how many rows had no position.
     """
 
     positions: NDArray[np.float32]
@@ -49,26 +48,11 @@ def load_pool(item: Item, size: int, fields: Sequence[str], *, cached: bool) -> 
         path = Path(item.source)
         if path.is_file() and path.stat().st_size > _WORTH_CACHING_BYTES:
             return _cached_pool(item, path, size, fields)
-    try:
+    with naming(item):
         return _pool(read_source(item.source), size, fields)
-    except DataError as error:
-        if str(error).startswith(str(Path(str(item)))):
-            raise
-        raise DataError(f"{item}: {error}") from None
-
-
-def read_source(source: Source) -> PointCloud:
-    if isinstance(source, str | PathLike):
-        return io.read(source)
-    if callable(source):
-        return source()
-    if isinstance(source, PointCloud):
-        return source
-    return columns.from_array(source.detach().cpu().double().numpy() if is_tensor(source) else np.asarray(source))
 
 
 def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
-    digest = int.from_bytes(hashlib.sha256(cloud.positions.tobytes()).digest()[:8], "little", signed=True)
     fields = {name: cloud.fields[name] for name in wanted if name in cloud.fields}
     if cloud.fields.keys() >= set(COLOR_FIELDS) and fields.keys() & COLOR_FIELDS:
         colors = unit_colors([cloud.fields[name] for name in COLOR_FIELDS])
@@ -80,6 +64,10 @@ def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
         points, dropped = sample_surface(Mesh(cloud.positions, fields, faces=cloud.faces), size, rng), 0
     else:
         points = PointCloud(cloud.positions, fields).finite()
+        # Depth cameras and scanners write 0 0 0 where they saw nothing.
+        measured = np.einsum("nd,nd->n", points.positions, points.positions) > 0
+        if 1 < len(points) - measured.sum() < len(points):
+            points = points.select(measured)
         dropped = len(cloud) - len(points)
     if not len(points):
         raise DataError("There is no point with a finite position.")
@@ -89,7 +77,16 @@ def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
     positions = points.positions - points.positions.mean(0)
     positions /= np.abs(positions).max() or 1
     kept = {name: values.astype(np.float32) for name, values in points.fields.items()}
-    return Pool(positions.astype(np.float32), kept, digest, from_mesh, dropped)
+    return Pool(positions.astype(np.float32), kept, _digest(cloud), from_mesh, dropped)
+
+
+def _digest(cloud: PointCloud) -> int:
+    digest = hashlib.sha256(cloud.positions.tobytes())
+    for name in sorted(cloud.fields.keys() - {LABEL_FIELD}):
+        digest.update(cloud.fields[name].tobytes())
+    if isinstance(cloud, Mesh):
+        digest.update(cloud.faces.tobytes())
+    return int.from_bytes(digest.digest()[:8], "little", signed=True)
 
 
 def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str]) -> Pool:

@@ -5,6 +5,7 @@ import dataclasses
 import math
 import time
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from torch import Tensor
 
@@ -35,8 +36,8 @@ class Pace:
         return schedule.steps * self.step + (validations + final) * self.vote
 
     def steps_within(self, seconds: float, schedule: Schedule, splits: Mapping[str, Samples]) -> int:
-        """About the most steps that fit, and at least one."""
-        low, high = 1, max(math.ceil(seconds / self.step), 1)
+        """About the most steps that fit. Scoring never takes more than half of the time from training."""
+        low, high = max(int(seconds / 2 / self.step), 1), max(math.ceil(seconds / self.step), 1)
         while low < high:
             middle = (low + high + 1) // 2
             fits = self.seconds(dataclasses.replace(schedule, steps=middle), splits) <= seconds * _FILLED_SHARE
@@ -44,7 +45,7 @@ class Pace:
         return low
 
 
-def measure_pace(runner: Runner, task: Task, schedule: Schedule, samples: Samples) -> Pace:
+def measure_pace(runner: Runner, task: Task[Any], schedule: Schedule, samples: Samples) -> Pace:
     """Time some real steps and votes. The model is left as it was."""
     seconds = min(_TIMED_SHARE * 60 * (schedule.settings.minutes or 1), _LONGEST_TIMING_SECONDS)
     endless = dataclasses.replace(schedule, steps=1 << 30)

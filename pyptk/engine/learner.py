@@ -14,7 +14,7 @@ from pyptk.tasks.base import Batch, Task
 
 
 class Learner:
-    def __init__(self, runner: Runner, task: Task, schedule: Schedule) -> None:
+    def __init__(self, runner: Runner, task: Task[Any], schedule: Schedule) -> None:
         self.runner, self.task, self.schedule = runner, task, schedule
         trained = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
         groups: list[dict[str, Any]] = [

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -36,7 +37,7 @@ def load_weights(model: nn.Module, weights: Mapping[str, Tensor], source: object
 
 
 def initialize_from(
-    model: nn.Module, reference: ModelReference, task: Task, card: Card, weights: Mapping[str, Tensor]
+    model: nn.Module, reference: ModelReference, task: Task[Any], card: Card, weights: Mapping[str, Tensor]
 ) -> None:
     """Start from a trained model's weights, but for those that belong to other classes or other features."""
     old, new = card.data, task.description

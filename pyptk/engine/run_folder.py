@@ -12,7 +12,7 @@ import tomli_w
 from pydantic import Field
 from torch import Tensor
 
-from pyptk.contracts.card import Card
+from pyptk.contracts.card import Card, Description
 from pyptk.contracts.config import Config
 from pyptk.contracts.settings import Settings, parse
 from pyptk.engine import model_file
@@ -36,6 +36,8 @@ class RunState(Settings):
 
     config: Config
     card: Card
+    base: Description | None = None
+    """That of the model that the run started from."""
     fingerprint: str
     history: list[dict[str, int | float]] = Field(default_factory=list)
     loss_sum: float = 0.0
@@ -62,7 +64,10 @@ class RunFolder:
         self._files = (self.checkpoint, self.model, self.config, self.metrics, self.scores)
 
     def check_usable(self, *, overwrite: bool) -> None:
-        if not overwrite and any(path.exists() for path in (*self._files, self.tensorboard)):
+        taken = [path for path in (*self._files, self.tensorboard) if path.exists()]
+        if taken and not (self.checkpoint.exists() or self.model.exists()):
+            raise UsageError(f"{taken[0]} is not from a run, and would be replaced. Choose another folder with -o.")
+        if taken and not overwrite:
             raise UsageError(
                 f"{self.path} holds a run already. Continue it with --resume, or replace it with --overwrite."
             )
@@ -91,9 +96,9 @@ class RunFolder:
 
     def clear(self) -> None:
         """Delete a run's own files, and none of the user's."""
-        for file in self._files:
-            file.unlink(missing_ok=True)
         shutil.rmtree(self.tensorboard, ignore_errors=True)
+        for file in reversed(self._files):
+            file.unlink(missing_ok=True)
 
     def save(self, checkpoint: Checkpoint) -> None:
         """The checkpoint comes first: every other file can be made again from it."""

@@ -6,7 +6,8 @@ import logging
 import os
 import re
 import signal
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,6 +23,7 @@ from pyptk.contracts.plan import Plan
 from pyptk.errors import UsageError
 from pyptk.tasks.base import Batch, Key, Sample, Samples, collate
 
+_GRACE_SECONDS = 20
 _MOST_WORKERS = 8
 _BATCHES_PER_WORKER = 16
 """A worker process is not worth starting for fewer."""
@@ -71,22 +73,27 @@ class Runner:
         self._keywords = inspect.signature(model.forward).parameters.keys() & {"seeds", "neighborhoods"}
         self._plan: Plan | None = getattr(model, "plan", None) if "neighborhoods" in self._keywords else None
 
-    def batches(self, samples: Samples, keys: Iterable[Sequence[Key]], count: int) -> Iterator[Batch]:
+    def batches(self, samples: Samples, keys: Iterable[Sequence[Key]], count: int) -> Generator[Batch, None, None]:
         """The `count` batches of those keys, on the device, with the model's plan already executed."""
-        workers = self._workers
+        workers, start_method = self._workers, None
         if workers is None:
-            spare_cores = 0 if self.fabric.device.type == "cpu" else (os.cpu_count() or 1) - 1
+            # Only by forking: other ways run the user's script again, which few scripts allow for.
+            spare_cores = (
+                (os.cpu_count() or 1) - 1 if self.fabric.device.type != "cpu" and sys.platform == "linux" else 0
+            )
             workers = min(spare_cores, _MOST_WORKERS, count // _BATCHES_PER_WORKER)
+            start_method = "fork" if workers else None
         loader: Iterable[Any] = torch.utils.data.DataLoader(
             samples,
             batch_sampler=keys,  # type: ignore[arg-type]  # Keys need not be integers.
             collate_fn=functools.partial(_collate, self._plan),
             num_workers=workers,
+            multiprocessing_context=start_method,
             pin_memory=self.fabric.device.type == "cuda",
             worker_init_fn=_leave_interrupts_to_parent,
             generator=torch.Generator(),
         )
-        return map(self.fabric.to_device, loader)
+        yield from map(self.fabric.to_device, loader)
 
     def logits(self, batch: Batch) -> Tensor:
         keywords = {name: getattr(batch, name) for name in self._keywords}
@@ -119,4 +126,7 @@ def _collate(plan: Plan | None, samples: Sequence[Sample]) -> Batch:
 
 
 def _leave_interrupts_to_parent(worker: int) -> None:
+    """Ctrl-C, `timeout` and job schedulers signal every process. The parent needs its workers until it has saved."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGTERM, lambda number, frame: signal.alarm(_GRACE_SECONDS))

@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,17 +34,19 @@ class Trainer:
         self._started = time.monotonic() - state.seconds
         self._saved_at = -math.inf
 
-    def fit(self, training: Samples, validation: Samples | None) -> None:
+    def fit(self, training: Samples, validation: object | None) -> None:
         """Raises `Interrupted`, after saving, on Ctrl-C or SIGTERM."""
         schedule, first = self._schedule, self._step
         with (
             _deferred_stop() as stop,
             _tensorboard(self._folder.tensorboard, first) as board,
             progress.track("Training", schedule.steps, first) as advance,
+            closing(
+                self._learner.runner.batches(training, schedule.batches(training, first), schedule.steps - first)
+            ) as batches,
         ):
             self._save()
-            keys = schedule.batches(training, first)
-            for batch in self._learner.runner.batches(training, keys, schedule.steps - first):
+            for batch in batches:
                 self._loss_sum += self._learner.step(batch, self._step)
                 self._step += 1
                 advance(1)
@@ -56,7 +58,7 @@ class Trainer:
                     if stop:
                         raise Interrupted(self._folder.path)
 
-    def _report(self, validation: Samples | None, board: Any) -> None:
+    def _report(self, validation: object | None, board: Any) -> None:
         schedule, step = self._schedule, self._step
         since = step - (self._history[-1]["step"] if self._history else 0)
         row: dict[str, int | float] = {
@@ -72,7 +74,7 @@ class Trainer:
             with progress.shown_by(None):
                 scores = self._learner.task.score(validation, self._learner.runner.infer, votes=1)
             row |= {f"val_{name}": getattr(scores, name) for name in ("overall_accuracy", "mean_accuracy", "mean_iou")}
-            message += f", validation accuracy {scores.overall_accuracy:.1%} (1 vote)"
+            message += f"; validation, 1 vote: accuracy {scores.overall_accuracy:.1%}, mean IoU {scores.mean_iou:.1%}"
         log.info(message)
         self._history.append(row)
         self._folder.save_metrics(self._history)

@@ -12,6 +12,7 @@ from pyptk.errors import DataError, listed
 
 UNIT_SUFFIX = re.compile(r"\s*(\([^)]*\)|\[[^\]]*\])")
 MOST_UNNAMED_COLUMNS = 32
+_SAMPLED_ROWS = 10_000
 
 _SPELLINGS = {
     "x": "easting east pos_x position_x point_x x_coord x_m",
@@ -43,8 +44,9 @@ def field_names(headings: Iterable[str]) -> list[str]:
     for place, name in enumerate(names):
         if name in _ALIASES and _ALIASES[name] not in names:
             names[place] = _ALIASES[name]
-    if "z" not in names and "height" in names:
-        names[names.index("height")] = "z"
+    for stand_in in ("height", "h", "alt", "depth"):
+        if "z" not in names and stand_in in names:
+            names[names.index(stand_in)] = "z"
     return names
 
 
@@ -58,29 +60,32 @@ def from_named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> Poin
     return PointCloud(np.column_stack([fields.pop(axis) for axis in "xyz" if axis in names]), fields)
 
 
-def from_unnamed(table: NDArray[Any]) -> PointCloud:
-    """table: (N, C), positions first. Three further columns are normals or colours, if their values are such."""
+def guessed_names(table: NDArray[Any]) -> list[str]:
+    """For a table (N, C) with positions first. Three further columns are normals or colours, if their values are."""
     if table.ndim != 2 or not 2 <= table.shape[1] <= MOST_UNNAMED_COLUMNS or table.dtype.kind not in "fiu":
         raise DataError(
             f"Expected numbers with one row per point, shape (N, 2 to {MOST_UNNAMED_COLUMNS}), "
             f"not {table.dtype} of shape {table.shape}."
         )
-    rest = table[:, 3:]
-    if rest.shape[1] and len(table) > 3 and table[0, 0] % 1 == 0 and (np.diff(table[:, 0]) == 1).all():
+    sample = table[:_SAMPLED_ROWS]
+    rest = sample[:, 3:]
+    steps = np.diff(sample[:, 0].astype(np.float64))
+    counts_up = (steps == 1).all() if len(steps) < 20 else (steps >= 1).all() and (steps == 1).mean() > 0.2
+    if rest.shape[1] and len(steps) > 2 and counts_up and not (sample[:, 0] % 1).any():
         raise DataError("The first column counts the rows, so it may not be x. Remove it, or name the columns.")
-    names = [f"column{number}" for number in range(4, table.shape[1] + 1)]
-    if rest.shape[1] == 3:
-        lengths = np.linalg.norm(rest[:1000].astype(np.float64), axis=1)
-        if len(lengths) and np.mean(np.abs(lengths - 1) < 0.02) > 0.9:
-            names = list(NORMAL_FIELDS)
-        elif ((rest >= 0) & (rest <= 255) & (rest == np.floor(rest))).all():
-            names = list(COLOR_FIELDS)
-    return PointCloud(table[:, :3], dict(zip(names, rest.T, strict=True)))
+    if rest.shape[1] == 3 and len(rest):
+        if np.mean(np.abs(np.linalg.norm(rest.astype(np.float64), axis=1) - 1) < 0.02) > 0.9:
+            return [*"xyz", *NORMAL_FIELDS]
+        if ((rest >= 0) & (rest <= 255) & (rest == np.floor(rest))).all():
+            return [*"xyz", *COLOR_FIELDS]
+    return [*"xyz"[: table.shape[1]], *(f"column{number}" for number in range(4, table.shape[1] + 1))]
 
 
-def from_array(array: NDArray[Any]) -> PointCloud:
-    """A plain (N, C) array, or a structured (N,) one."""
-    if array.dtype.names:
-        names = [name for name in array.dtype.names if array[name].ndim == 1]
-        return from_named(names, [array[name] for name in names])
-    return from_unnamed(array)
+def array_headings(array: NDArray[Any]) -> list[str]:
+    """Of a plain (N, C) array, or of the scalar fields of a structured (N,) one."""
+    return [name for name in array.dtype.names if array[name].ndim == 1] if array.dtype.names else guessed_names(array)
+
+
+def from_array(array: NDArray[Any], headings: Sequence[str] | None = None) -> PointCloud:
+    headings = headings or array_headings(array)
+    return from_named(headings, [array[name] for name in headings] if array.dtype.names else list(array.T))

@@ -29,6 +29,7 @@ class Layout:
     numeric: list[int]
     """The columns that hold numbers."""
     headings: list[str] | None
+    heading_line: int
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -61,9 +62,9 @@ def detect(lines: list[str]) -> Layout:
     first_row = _first_row(lines, separator, numeric, rows[-1])
     numbers = [cells[column] for cells in rows for column in numeric]
     decimal = max(".,", key=lambda mark: sum(mark in number for number in numbers))
-    headings = _headings(lines[:first_row], separator, width)
+    heading_line, headings = _headings(lines[:first_row], separator, width)
     _check_positions(headings, numeric, rows)
-    return Layout(separator, decimal, first_row, width, numeric, headings)
+    return Layout(separator, decimal, first_row, width, numeric, headings, heading_line)
 
 
 def _count_numbers(cells: list[str]) -> int:
@@ -93,23 +94,24 @@ def _first_row(lines: list[str], separator: str, numeric: list[int], typical: li
     return 0
 
 
-def _headings(preamble: list[str], separator: str, width: int) -> list[str] | None:
-    """The last line above the data that names x and y, even inside a comment."""
-    for line in reversed(preamble):
+def _headings(preamble: list[str], separator: str, width: int) -> tuple[int, list[str] | None]:
+    """The last line above the data that names x and y, even inside a comment, and its place."""
+    upwards = list(enumerate(preamble))[::-1]
+    for number, line in upwards:
         bare = columns.UNIT_SUFFIX.sub("", line).lstrip("#/%").lstrip(" ")
         for cells in (split(bare, separator), re.split(r"[\s,;]+", bare.strip())):
             if {"x", "y"} <= set(columns.field_names(cells)):
                 if len(cells) == width or (len(cells) < width and separator in line and width - len(cells) == 1):
-                    return cells + [""] * (width - len(cells))
+                    return number, cells + [""] * (width - len(cells))
                 if all(len(cell) < 2 or cell.lower() != cell.upper() for cell in cells) and len(cells) < width:
                     raise DataError(
                         f"The header names {len(cells)} columns, but rows have {width}. "
                         "With decimal commas, separate the columns by semicolons or tabs."
                     )
-    last = next((cells for line in reversed(preamble) if (cells := split(line, separator))), [])
+    number, last = next(((number, cells) for number, line in upwards if (cells := split(line, separator))), (0, []))
     if separator != BLANKS and len(last) == width and all(last) and not _count_numbers(last):
-        return last
-    return None
+        return number, last
+    return 0, None
 
 
 def _check_positions(headings: list[str] | None, numeric: list[int], rows: list[list[str]]) -> None:

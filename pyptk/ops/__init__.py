@@ -6,24 +6,35 @@ and depend neither on the thread count nor on the other clouds of a batch. Empty
 coordinates raise `UsageError`.
 """
 
+from pyptk.ops.grids import Grid, Voxels, extract_column, occupancy_grid, voxel_sample
 from pyptk.ops.indexing import gather
-from pyptk.ops.neighbors import Ball, Nearest, ball_query, knn
+from pyptk.ops.neighbors import Ball, Nearest, ball_query, knn, transfer_labels
+from pyptk.ops.normals import LocalShape, estimate_normals, local_shape
 from pyptk.ops.plan import Neighborhood, neighborhoods
 from pyptk.ops.sampling import ScoreSample, farthest_point_sample, random_sample, score_sample
 from pyptk.ops.threads import parallel_loop, set_num_threads
 
 __all__ = [
     "Ball",
+    "Grid",
+    "LocalShape",
     "Nearest",
     "Neighborhood",
     "ScoreSample",
+    "Voxels",
     "ball_query",
+    "estimate_normals",
+    "extract_column",
     "farthest_point_sample",
     "gather",
     "knn",
+    "local_shape",
     "neighborhoods",
+    "occupancy_grid",
     "parallel_loop",
     "random_sample",
     "score_sample",
     "set_num_threads",
+    "transfer_labels",
+    "voxel_sample",
 ]

@@ -66,7 +66,7 @@ def run(operation: Callable[..., Any], clouds: Sequence[Any], arguments: Sequenc
         floats = torch.promote_types(first.dtype, torch.float32)
         return [first.new_empty((*batch, *shape), dtype=floats if real else torch.int64) for shape, real in results]
 
-    arrays = [_on_host(cloud) for cloud in clouds]
+    arrays = [on_host(cloud) for cloud in clouds]
     narrow = all(array.dtype.kind == "f" and array.itemsize <= 4 for array in arrays)
     arrays = [np.require(array, np.float32 if narrow else np.float64, ["C", "A"]) for array in arrays]
     follow_torch()
@@ -78,7 +78,7 @@ def run(operation: Callable[..., Any], clouds: Sequence[Any], arguments: Sequenc
     return [torch.from_numpy(answer).to(first.device) for answer in answers] if torch else answers
 
 
-def _on_host(cloud: Any) -> NDArray[Any]:
+def on_host(cloud: Any) -> NDArray[Any]:
     if is_tensor(cloud):
         # NumPy has no bfloat16.
         return (cloud.float() if cloud.is_floating_point() and cloud.itemsize < 4 else cloud).numpy(force=True)

@@ -11,7 +11,7 @@ from pyptk.ops.arrays import Array, is_tensor
 def gather(values: Array, indices: Array) -> Array:
     """Rows of values (N, C) at indices (...), or of values (B, N, C) at indices (B, ...), as (..., C).
 
-    Gradients flow to `values`.
+    Indices must be from 0 to N - 1: checking them would make the host wait for a GPU. Gradients flow to `values`.
     """
     if values.ndim == 2:
         single: Array = gather(values[None], indices[None])[0]

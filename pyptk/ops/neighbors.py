@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, NamedTuple
 from pyptk import _core
 from pyptk.errors import UsageError
 from pyptk.ops.arrays import Array, Result, at_least, run, shape_of
+from pyptk.ops.indexing import gather
 
 
 class Nearest(NamedTuple, Generic[Array]):
@@ -44,6 +45,15 @@ def ball_query(
     table = (_query_count(points, queries), at_least(1, "k", k))
     arguments = [float(radius), k, keep == "first"]
     return Ball(*run(_core.ball_query, [points, queries], arguments, Result(table), Result(table[:1])))
+
+
+def transfer_labels(points: Array, labels: Array, queries: Array) -> Array:
+    """Each query's label (..., Q) or (..., Q, C): that of the nearest of points (..., N, D)."""
+    nearest = knn(points, queries, 1).indices[..., 0]
+    if tuple(labels.shape[: points.ndim - 1]) != tuple(points.shape[:-1]):
+        raise UsageError(f"labels {tuple(labels.shape)} must have one entry for each of points {tuple(points.shape)}.")
+    found: Array = gather(labels, nearest) if labels.ndim == points.ndim else gather(labels[..., None], nearest)[..., 0]
+    return found
 
 
 def _query_count(points: Any, queries: Any) -> int:

@@ -33,21 +33,25 @@ def neighborhoods(plan: Plan, points: Array, seeds: Seed = None) -> dict[str, Ne
     step_seeds = seeds_for(points, seeds)
     found: dict[str, Neighborhood[Array]] = {}
     for name, step in plan.items():
-        if step.source is not None and step.source not in found:
-            raise UsageError(unknown_name("earlier step", step.source, found))
+        for earlier in {step.source, step.queries} - {None, *found}:
+            raise UsageError(unknown_name("earlier step", str(earlier), found))
         step_seeds = step_seeds + np.uint64(_STEP_SEED_STRIDE)
-        found[name] = _execute(step, points if step.source is None else found[step.source].queries, step_seeds)
+        source = points if step.source is None else found[step.source].queries
+        queries = None if step.queries is None else found[step.queries].queries
+        found[name] = _execute(step, source, queries, step_seeds)
     return found
 
 
-def _execute(step: Step, points: Array, seeds: NDArray[np.uint64]) -> Neighborhood[Array]:
+def _execute(step: Step, points: Array, queries: Array | None, seeds: NDArray[np.uint64]) -> Neighborhood[Array]:
     size = points.shape[-2]
     k = min(step.k, max(size, 1))
-    if step.count is None or step.count >= size:
-        return Neighborhood(points, points, knn(points, points, k).indices)
-    if step.sampler == "score":
-        drawn = score_sample(points, step.count, k, seed=seeds)
-        return Neighborhood(points, gather(points, drawn.indices), drawn.neighbors)
-    sample = {"random": random_sample, "farthest": farthest_point_sample}[step.sampler]
-    queries = gather(points, sample(points, step.count, seed=seeds))
+    if queries is None:
+        if step.count is None or step.count >= size:
+            queries = points
+        elif step.sampler == "score":
+            drawn = score_sample(points, step.count, k, seed=seeds)
+            return Neighborhood(points, gather(points, drawn.indices), drawn.neighbors)
+        else:
+            sample = {"random": random_sample, "farthest": farthest_point_sample}[step.sampler]
+            queries = gather(points, sample(points, step.count, seed=seeds))
     return Neighborhood(points, queries, knn(points, queries, k).indices)

@@ -1,28 +1,33 @@
 """Each task owns its samples, loss, metrics and prediction. The pieces also serve a training loop of your own."""
 
+from typing import Any
+
 from pyptk.errors import UsageError, unknown_name
 from pyptk.tasks.base import Batch, Infer, Sample, Samples, Task, collate
 from pyptk.tasks.classification import Classification, Prediction
 from pyptk.tasks.metrics import Evaluator, Scores
+from pyptk.tasks.scenes import PointLabels, Scenes
 
 __all__ = [
     "Batch",
     "Classification",
     "Evaluator",
     "Infer",
+    "PointLabels",
     "Prediction",
     "Sample",
     "Samples",
+    "Scenes",
     "Scores",
     "Task",
     "collate",
     "task_named",
 ]
 
-_TASKS: dict[str, type[Task]] = {Classification.name: Classification}
+_TASKS: dict[str, type[Task[Any]]] = {Classification.name: Classification, Scenes.name: Scenes}
 
 
-def task_named(name: str) -> type[Task]:
+def task_named(name: str) -> type[Task[Any]]:
     if name not in _TASKS:
         raise UsageError(unknown_name("task", name, _TASKS))
     return _TASKS[name]

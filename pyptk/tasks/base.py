@@ -1,8 +1,10 @@
 """All that the engine knows of a task."""
 
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
@@ -11,27 +13,29 @@ from torch import Tensor
 
 from pyptk.contracts.card import Description
 from pyptk.contracts.config import Config
-from pyptk.contracts.dataset import Axis, Dataset, Item
-from pyptk.contracts.settings import Settings
-from pyptk.errors import DataError
+from pyptk.contracts.dataset import Dataset, Item
+from pyptk.errors import DataError, UsageError, unknown_name
 from pyptk.ops import Neighborhood
 from pyptk.tasks.metrics import Scores
+from pyptk.tasks.settings import Options, SampleSettings
+
+log = logging.getLogger(__name__)
 
 Key = tuple[int, int]
 """Which item, and which draw of it: counted through the run in training, and the vote otherwise."""
 
 
 class Sample(NamedTuple):
-    """points: (N, D). features: (N, C), where C may be 0. label: an output's index, or -1."""
+    """points: (N, D). features: (N, C), where C may be 0. label: an output's index or -1, or (N,) of them."""
 
     points: NDArray[np.float32]
     features: NDArray[np.float32]
-    label: int
+    label: int | NDArray[np.int64]
     seed: int
 
 
 class Batch(NamedTuple):
-    """points: (B, N, D). features: (B, N, C) or None. labels: (B,). seeds: (B,), for the model's own sampling."""
+    """points: (B, N, D). features: (B, N, C) or None. labels: (B,) or (B, N). seeds: (B,), for the model."""
 
     points: Tensor
     features: Tensor | None
@@ -63,47 +67,88 @@ class Samples(torch.utils.data.Dataset[Sample], ABC):
         """The len(self) items that one epoch visits."""
         return rng.permutation(len(self))
 
-    @abstractmethod
     def fingerprint(self) -> str:
-        """Changes with the data, so that a run is not resumed on other data."""
+        """Changes with the data, so that a run is not resumed on other data. Only training samples need one."""
+        return ""
 
 
 Infer = Callable[[Samples, Sequence[Key]], Iterator[Tensor]]
 """The model's logits for those keys, in order, a batch at a time, as float32 on the host."""
 
 
-class Task(ABC):
+class InputFile(NamedTuple):
+    """name: the file's path from the folder that the user gave, or just its name."""
+
+    path: Path
+    name: Path
+
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+class Task(ABC, Generic[OptionsT]):
     """A kind of problem, bound to one description of its classes and features."""
 
     name: ClassVar[str]
-    settings_type: ClassVar[type[Settings]]
+    settings_type: ClassVar[type[SampleSettings]]
+    options_type: type[OptionsT]
+    inference_batch = 32
 
     def __init__(self, description: Description) -> None:
         self.description = description
+        self.class_names = [found.name for found in description.classes]
+
+    @staticmethod
+    @abstractmethod
+    def open_folder(path: Path) -> Dataset:
+        """A user's folder as a dataset."""
 
     @classmethod
     @abstractmethod
-    def prepare(cls, dataset: Dataset, config: Config) -> tuple[Self, dict[str, Samples]]:
-        """Describe the data, and make samples of "train", and of "val" and "test" where there are any."""
+    def prepare(cls, dataset: Dataset, config: Config, base: Description | None = None) -> tuple[Self, dict[str, Any]]:
+        """Describe the data. "train" is `Samples`; "val" and "test", where there are any, are what `score` takes.
 
-    @abstractmethod
-    def held_out(self, dataset: Dataset, split: str | None, *, up: Axis | None, seed: int) -> tuple[str, Samples]:
-        """The name and the samples of a split to score. By default, the fairest one."""
+        The length of each is the number of samples in one pass. base: that of the model that training starts from.
+        """
 
     @abstractmethod
     def loss(self, logits: Tensor, batch: Batch, label_smoothing: float) -> Tensor: ...
 
     @abstractmethod
-    def score(self, samples: Any, infer: Infer, votes: int) -> Scores:
-        """Score samples that this task made."""
+    def score(self, split: Any, infer: Infer, votes: int) -> Scores: ...
 
     @abstractmethod
-    def predict(
-        self, items: Sequence[Item], infer: Infer, votes: int, *, up: Axis | None, seed: int
-    ) -> list[Any | DataError]:
+    def evaluate(self, dataset: Dataset, split: str | None, infer: Infer, options: OptionsT) -> Scores:
+        """On the split that `choose_split` gives."""
+
+    @abstractmethod
+    def predict(self, items: Iterable[Item], infer: Infer, options: OptionsT) -> Iterator[Any | DataError]:
         """For each item its prediction, or what is wrong with it."""
+
+    @abstractmethod
+    def predict_files(
+        self, files: Sequence[InputFile], output: Path | None, infer: Infer, options: OptionsT, model_digest: str
+    ) -> Iterator[dict[str, Any] | DataError]:
+        """Write the results. Yields a row of JSON for each file, or what is wrong with it."""
 
     def model_context(self) -> dict[str, int]:
         """What a model's factory is told of the data."""
         found = self.description
         return {"in_channels": len(found.features), "num_classes": len(found.classes), "dim": found.dim}
+
+
+def choose_split(dataset: Dataset, split: str | None) -> tuple[str, Sequence[Item], bool]:
+    """The split to score, by default the fairest; its items; and whether only what training did not see counts."""
+    offered = [name for name in ("test", "val", "train") if dataset.splits.get(name)]
+    if not offered or (split is not None and split not in [*offered, "val"]):
+        raise UsageError(unknown_name("split", split or "test", offered))
+    name = split or offered[0]
+    # Without a split of its own, validation is whatever training did not see.
+    only_unseen = (name == "val" and "val" not in offered) or (split is None and name == "train")
+    return name, dataset.splits.get("train" if only_unseen else name, ()), only_unseen
+
+
+def warn_of_overlap(split: str, digests: Iterable[int], description: Description) -> None:
+    trained = description.digests()
+    if split != "train" and (count := sum(digest in trained for digest in digests)):
+        log.warning("%d of the %s split are also training data, which flatters its scores.", count, split)

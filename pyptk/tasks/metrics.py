@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyptk.ops.arrays import on_host
+
 
 @dataclass(frozen=True)
 class ClassScores:
@@ -28,6 +30,8 @@ class Scores:
     confusion: list[list[int]]
     count: int
     votes: int
+    unit: str = "objects"
+    """What `count` counts."""
     split: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
@@ -43,7 +47,7 @@ class Evaluator:
 
     def add(self, truth: ArrayLike, predicted: ArrayLike) -> None:
         """Class indices of any one shape. Negative truths are ignored."""
-        rows, columns = np.ravel(np.asarray(truth)), np.ravel(np.asarray(predicted))
+        rows, columns = on_host(truth).ravel(), on_host(predicted).ravel()
         np.add.at(self.confusion, (rows[rows >= 0], columns[rows >= 0]), 1)
 
     def scores(self, votes: int = 1) -> Scores:

@@ -18,12 +18,27 @@ def evaluate(
     ] = None,
     votes: options.Votes = None,
     up: options.Up = None,
+    units: options.Units = None,
+    label_field: options.LabelField = None,
+    max_memory: options.MaxMemory = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     json: options.Json = False,
 ) -> None:
     """Score a trained model, class by class."""
-    found = pyptk.evaluate(model, dataset, data=data, split=split, votes=votes, up=up, seed=seed, device=device)
+    found = pyptk.evaluate(
+        model,
+        dataset,
+        data=data,
+        split=split,
+        votes=votes,
+        up=up,
+        units=units,
+        label_field=label_field,
+        max_memory=max_memory,
+        seed=seed,
+        device=device,
+    )
     if json:
         terminal.show_json(found.as_dict())
         return

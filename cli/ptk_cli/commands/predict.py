@@ -12,19 +12,48 @@ def predict(
     model: options.TrainedModel,
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files, or folders of them.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .json file, or a folder.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT", help="A file, or a folder. For scenes, by default labelled/."),
     ] = None,
     votes: options.Votes = None,
     up: options.Up = None,
+    units: options.Units = None,
+    field: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Scenes: the field to write. Default: classification.")
+    ] = None,
+    confidence: Annotated[bool, typer.Option("--confidence", help="Scenes: also write a field 'confidence'.")] = False,
+    keep_classes: Annotated[
+        str | None,
+        typer.Option(metavar="CODES", help="Scenes: input classes to keep, or none. Default: those never learned."),
+    ] = None,
+    upgrade: Annotated[bool, typer.Option("--upgrade", help="Scenes: write LAS 1.4 if the classes need it.")] = False,
+    skip_existing: Annotated[
+        bool, typer.Option("--skip-existing", help="Scenes: skip what this model has made from the same input.")
+    ] = False,
+    max_memory: options.MaxMemory = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Name the object in each file."""
+    """Name the object in each file, or label every point of each scene."""
     try:
         rows = pyptk.predict(
-            model, inputs, output=output, votes=votes, up=up, seed=seed, device=device, overwrite=overwrite
+            model,
+            inputs,
+            output=output,
+            votes=votes,
+            up=up,
+            units=units,
+            field=field,
+            confidence=confidence,
+            keep_classes=keep_classes,
+            upgrade=upgrade,
+            skip_existing=skip_existing,
+            max_memory=max_memory,
+            seed=seed,
+            device=device,
+            overwrite=overwrite,
         )
     except SomeFailedError as error:
         _show(error.results, json)
@@ -35,5 +64,10 @@ def predict(
 def _show(rows: list[dict[str, Any]], json: bool) -> None:
     if json:
         terminal.show_json(rows)
+    elif rows and "output" in rows[0]:
+        for row in rows:
+            kept = ", ".join(f"{count:,} of class {code}" for code, count in row["kept"].items())
+            done = f"{row['points']:,} points, {row['changed']:,} changed" + (f"; kept {kept}" if kept else "")
+            terminal.show(f"{row['output']}: {'made already' if row.get('skipped') else done}")
     elif rows:
         terminal.show_table([(row["path"], row["label"], f"{row['confidence']:.0%}") for row in rows], "<<>")

@@ -18,7 +18,7 @@ def _option(metavar: str, meaning: str) -> Any:
 def train(
     model: Annotated[str | None, typer.Argument(help="A model's name. ptk list shows them.")] = None,
     dataset: Annotated[
-        str | None, typer.Argument(help="A dataset's name, or a folder with one folder per class.")
+        str | None, typer.Argument(help="A dataset's name, or a folder of tiles or of class folders.")
     ] = None,
     data: options.Data = None,
     output: Annotated[
@@ -28,9 +28,13 @@ def train(
     minutes: Annotated[float | None, _option("M", "Wall time to fill, from reading to the final scores.")] = None,
     recipe: Annotated[str | None, _option("NAME", "default, or paper for the published one.")] = None,
     seed: Annotated[int | None, _option("N", "Default: 0.")] = None,
-    classes: Annotated[str | None, _option("SPEC", "Keep, name and merge classes: table,seat=chair+stool")] = None,
+    classes: Annotated[
+        str | None, _option("SPEC", "Keep, name and merge classes: 1,2,veg=3+4+5 or seat=chair+stool")
+    ] = None,
     features: Annotated[str | None, _option("A,B", "Fields to learn from, such as rgb,normals; or none.")] = None,
     up: options.Up = None,
+    units: options.Units = None,
+    label_field: options.LabelField = None,
     votes: options.Votes = None,
     config: Annotated[Path | None, _option("FILE", "Settings in TOML. A run's config.toml replays it.")] = None,
     overrides: Annotated[
@@ -46,7 +50,7 @@ def train(
 
     \b
     ptk train convpoint-cls my-objects/ --minutes 10 -o run
-    ptk train convpoint-cls modelnet40
+    ptk train convpoint-seg tiles/ --minutes 20 -o run
     ptk train --resume run
     """
     started = time.monotonic()
@@ -61,6 +65,8 @@ def train(
         "classes": classes,
         "features": features,
         "up": up,
+        "units": units,
+        "label_field": label_field,
         "votes": votes,
         "config": config,
         "overrides": overrides or None,

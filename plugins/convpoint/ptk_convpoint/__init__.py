@@ -1,6 +1,6 @@
 """ConvPoint (Boulch 2020): continuous convolutions on point clouds. This module holds only the light specs."""
 
-from ptk_convpoint.recipes import CLASSIFIER_RECIPES
+from ptk_convpoint.recipes import CLASSIFIER_RECIPES, SEGMENTER_RECIPES
 from pyptk.contracts import LayerSpec, ModelSpec
 
 LAYER = LayerSpec(
@@ -13,4 +13,11 @@ CLASSIFIER = ModelSpec(
     task="classification",
     factory="ptk_convpoint.classifier:Classifier",
     recipes=CLASSIFIER_RECIPES,
+)
+
+SEGMENTER = ModelSpec(
+    summary="ConvPoint scene segmentation: an encoder and a decoder of thirteen convolutions",
+    task="scenes",
+    factory="ptk_convpoint.segmenter:Segmenter",
+    recipes=SEGMENTER_RECIPES,
 )

@@ -33,3 +33,21 @@ CLASSIFIER_RECIPES: dict[str, Recipe] = {
         "train": {"minutes": 0.5, "learning_rate": 4e-3, "label_smoothing": 0.05},
     },
 }
+
+_LIGHT_SEGMENTER = {
+    "widths": [32, 48, 64, 96, 128],
+    "points": [1024, 256, 64, 16],
+    "neighbors": [16, 16, 16, 16, 8],
+    "decoder_widths": [96, 64, 48, 32],
+    "decoder_neighbors": [4, 4, 6, 6],
+    "point_width": 64,
+    "dropout": 0,
+}
+
+SEGMENTER_RECIPES: dict[str, Recipe] = {
+    "default": {
+        "model": _LIGHT_SEGMENTER,
+        "samples": {"points": 4096},
+        "train": {"batch_size": 6, "learning_rate": 4e-3, "label_smoothing": 0.05, "votes": 2},
+    },
+}

@@ -26,3 +26,9 @@ SHAPES = DatasetSpec(
     task="classification",
     factory="ptk_datasets.shapes:shapes",
 )
+
+TOWN = DatasetSpec(
+    summary="A synthetic aerial survey in 6 classes, made on the spot as LAZ tiles",
+    task="scenes",
+    factory="ptk_datasets.town:town",
+)

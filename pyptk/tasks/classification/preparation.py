@@ -1,6 +1,5 @@
 """Reading a dataset's objects, and deriving from them the classes, the features and the validation split."""
 
-import base64
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,7 +14,8 @@ from pyptk.data import features
 from pyptk.data.classes import choose_classes, class_indices
 from pyptk.data.folder import label_key
 from pyptk.data.objects import Pool, load_pool
-from pyptk.errors import DataError, listed
+from pyptk.errors import DataError, listed, raise_together
+from pyptk.tasks.base import warn_of_overlap
 from pyptk.tasks.classification.samples import ObjectSettings
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class Labelled(NamedTuple):
 
 
 def describe(
-    task: str, dataset: Dataset, settings: ObjectSettings, validation: float
+    task: str, dataset: Dataset, settings: ObjectSettings, validation: float, base: Description | None
 ) -> tuple[Description, dict[str, list[Labelled]]]:
     """`validation` is the share of each class to hold out, if the dataset has no such split of its own."""
     classes = choose_classes(dataset.class_names(), settings.classes)
@@ -44,8 +44,9 @@ def describe(
     }
     if len(splits.get("train", ())) < 2:
         raise DataError("Training needs at least two objects outside the val and test splits.")
+    seen_before = base.digests() if base else set()
     if not splits.get("val"):
-        splits["train"], splits["val"] = _hold_out(splits["train"], validation)
+        splits["train"], splits["val"] = _hold_out(splits["train"], validation, seen_before)
     pools = [found.pool for found in splits["train"]]
     if unseen := set(range(len(classes))) - {found.label for found in splits["train"]}:
         log.warning("No training object is of the class %s.", listed(classes[index].name for index in sorted(unseen)))
@@ -60,18 +61,15 @@ def describe(
         classes=classes,
         features=tuple(features.fit_feature(name, fields) for name in names),
         dim=dim,
-        up=settings.up or dataset.up or "z",
-        mesh_up=settings.up or dataset.mesh_up or dataset.up or "z",
+        up=settings.up or dataset.up or (base.up if base else "z"),
+        mesh_up=settings.up or dataset.mesh_up or dataset.up or (base.mesh_up if base else "z"),
         units=dataset.units,
-        samples=settings.model_dump(mode="json", exclude={"classes", "features", "up"}) | {"points": points},
-        trained_on=base64.b64encode(np.array([pool.digest for pool in pools], "<i8").tobytes()).decode(),
+        samples=settings.stored() | {"points": points},
+        trained_on=Description.pack([*seen_before, *(pool.digest for pool in pools)]),
     )
+    for name, objects in splits.items():
+        warn_of_overlap(name, (found.pool.digest for found in objects), description)
     return description, {name: objects for name, objects in splits.items() if objects}
-
-
-def not_trained_on(objects: Iterable[Labelled], description: Description) -> list[Labelled]:
-    digests = set(np.frombuffer(base64.b64decode(description.trained_on), "<i8").tolist())
-    return [found for found in objects if found.pool.digest not in digests]
 
 
 def read_labelled(
@@ -91,7 +89,7 @@ def read_labelled(
             except DataError as error:
                 errors.append(error)
             advance(1)
-    _raise_together(errors)
+    raise_together(errors)
     warn_of_dropped_rows((found.item, found.pool) for found in objects)
     return objects
 
@@ -99,7 +97,11 @@ def read_labelled(
 def warn_of_dropped_rows(objects: Iterable[tuple[Item, Pool]]) -> None:
     if affected := [(item, pool.dropped) for item, pool in objects if pool.dropped]:
         total = sum(count for _, count in affected)
-        log.warning("Ignored %d rows with no finite position, in %s.", total, listed((item for item, _ in affected), 3))
+        log.warning(
+            "Ignored %d rows with no position (not finite, or 0 0 0), in %s.",
+            total,
+            listed((item for item, _ in affected), 3),
+        )
 
 
 def mismatch(item: Item, pool: Pool, dim: int, fields: Sequence[str]) -> DataError | None:
@@ -114,16 +116,10 @@ def mismatch(item: Item, pool: Pool, dim: int, fields: Sequence[str]) -> DataErr
 
 
 def check_all(objects: Iterable[Labelled], dim: int, fields: Sequence[str]) -> None:
-    _raise_together([error for found in objects if (error := mismatch(found.item, found.pool, dim, fields))])
+    raise_together([error for found in objects if (error := mismatch(found.item, found.pool, dim, fields))])
 
 
-def _raise_together(errors: Sequence[DataError], most: int = 3) -> None:
-    if errors:
-        more = [f"{len(errors) - most} more objects cannot be used either."] if len(errors) > most else []
-        raise DataError("\n".join([*map(str, errors[:most]), *more]))
-
-
-def _hold_out(objects: list[Labelled], share: float) -> tuple[list[Labelled], list[Labelled]]:
+def _hold_out(objects: list[Labelled], share: float, seen_before: set[int]) -> tuple[list[Labelled], list[Labelled]]:
     """Split each class by its objects' digests: the same for every seed, with copies on the same side."""
     by_class = defaultdict(set)
     for found in objects:
@@ -131,7 +127,7 @@ def _hold_out(objects: list[Labelled], share: float) -> tuple[list[Labelled], li
     held: set[int] = set()
     for digests in by_class.values():
         if share and len(digests) >= _FEWEST_TO_SPLIT:
-            held.update(sorted(digests)[: min(max(round(share * len(digests)), 1), len(digests) - 1)])
+            held.update(sorted(digests - seen_before)[: min(max(round(share * len(digests)), 1), len(digests) - 1)])
     return (
         [found for found in objects if found.pool.digest not in held],
         [found for found in objects if found.pool.digest in held],

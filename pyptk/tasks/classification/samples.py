@@ -2,45 +2,32 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat
 
 from pyptk.cloud import NORMAL_FIELDS
 from pyptk.contracts.card import Description
-from pyptk.contracts.dataset import Axis
-from pyptk.contracts.settings import Settings
 from pyptk.data import transforms
 from pyptk.data.features import scaled_features
 from pyptk.data.objects import Pool
 from pyptk.tasks.base import Sample, Samples
+from pyptk.tasks.settings import SampleSettings, Share
 
 
-def _names(value: Any) -> Any:
-    parts = value if isinstance(value, list | tuple) else str(value).split(",")
-    return [str(part).strip() for part in parts if str(part).strip()]
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
-"""A list, or one text with commas."""
-
-
-class ObjectSettings(Settings):
+class ObjectSettings(SampleSettings):
     """The [samples] table of a classifier's run. docs/settings.md explains each key."""
 
-    classes: Names | None = None
-    features: Names | None = None
-    up: Axis | None = None
     points: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
     replace: bool = False
     rotate: transforms.Rotation = "up"
     mirror: bool = False
     stretch: NonNegativeFloat = 0.15
     jitter: NonNegativeFloat = 0.0
-    balance: Annotated[float, Field(ge=0, le=1)] = 0.3
+    balance: Share = 0.3
 
     @property
     def pool_size(self) -> int:

@@ -1,26 +1,32 @@
 """Loss, scores and prediction for whole objects."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from pyptk.contracts import progress
-from pyptk.contracts.card import Description
+from pyptk.contracts.card import Class, Description
 from pyptk.contracts.config import Config
 from pyptk.contracts.dataset import Axis, Dataset, Item
 from pyptk.contracts.settings import parse
+from pyptk.data.folder import label_key, object_folder
 from pyptk.data.objects import Pool, load_pool
-from pyptk.errors import DataError, UsageError, listed, unknown_name
-from pyptk.tasks.base import Batch, Infer, Samples, Task
-from pyptk.tasks.classification import preparation
+from pyptk.errors import DataError, UsageError, listed
+from pyptk.tasks.base import Batch, Infer, InputFile, Samples, Task, choose_split, warn_of_overlap
+from pyptk.tasks.classification import preparation, table
 from pyptk.tasks.classification.samples import ObjectSamples, ObjectSettings
 from pyptk.tasks.metrics import Evaluator, Scores
+from pyptk.tasks.settings import Options
 
 log = logging.getLogger(__name__)
+
+_ITEMS_IN_MEMORY = 64
 
 
 @dataclass(frozen=True)
@@ -32,70 +38,87 @@ class Prediction:
     probabilities: dict[str, float] = field(repr=False)
 
 
-class Classification(Task):
+class Classification(Task[Options]):
     name = "classification"
     settings_type = ObjectSettings
+    options_type = Options
+    open_folder = staticmethod(object_folder)
 
     def __init__(self, description: Description) -> None:
         super().__init__(description)
-        self.class_names = [found.name for found in description.classes]
         self._settings = parse(ObjectSettings, description.samples, "samples")
         self._fields = [feature.name for feature in description.features]
 
     @classmethod
-    def prepare(cls, dataset: Dataset, config: Config) -> tuple[Self, dict[str, Samples]]:
+    def prepare(cls, dataset: Dataset, config: Config, base: Description | None = None) -> tuple[Self, dict[str, Any]]:
         settings = parse(ObjectSettings, config.samples, "samples")
-        description, splits = preparation.describe(cls.name, dataset, settings, config.train.validation)
+        description, splits = preparation.describe(cls.name, dataset, settings, config.train.validation, base)
         return cls(description), {
             # Scores use seed 0 whatever the run's, as a later evaluation does.
             name: _samples(objects, description, config.seed if name == "train" else 0, training=name == "train")
             for name, objects in splits.items()
         }
 
-    def held_out(self, dataset: Dataset, split: str | None, *, up: Axis | None, seed: int) -> tuple[str, Samples]:
-        offered = [name for name in ("test", "val", "train") if dataset.splits.get(name)]
-        if split is not None and split not in [*offered, "val"]:
-            raise UsageError(unknown_name("split", split, offered))
-        name = split or offered[0]
-        # Without a split of its own, validation is whatever training did not see.
-        unseen = (name == "val" and "val" not in offered) or (split is None and name == "train")
-        items = dataset.splits.get("train" if unseen else name, ())
-        objects = preparation.read_labelled(items, self.description.classes, self._settings, self._fields, "Reading")
+    def evaluate(self, dataset: Dataset, split: str | None, infer: Infer, options: Options) -> Scores:
+        name, items, only_unseen = choose_split(dataset, split)
+        # A folder may go by a merged class's name, unless the data also has the folders that were merged.
+        labels = {label_key(item.label) for item in items}
+        classes = [
+            found if labels & set(map(label_key, found.codes)) else Class(name=found.name, codes=(found.name,))
+            for found in self.description.classes
+        ]
+        objects = preparation.read_labelled(items, classes, self._settings, self._fields, "Reading")
         if not objects:
             raise DataError(f"No object is of a class that the model knows: {listed(self.class_names, 10)}.")
         preparation.check_all(objects, self.description.dim, self._fields)
-        if unseen:
-            total, objects = len(objects), preparation.not_trained_on(objects, self.description)
+        if only_unseen:
+            total, trained = len(objects), self.description.digests()
+            objects = [found for found in objects if found.pool.digest not in trained]
             if not objects:
                 raise DataError("The model was trained on all of these objects. To score them, add --split train.")
             if len(objects) < total:
                 log.info("Left out the %d objects that the model was trained on.", total - len(objects))
             name = "val" if len(objects) < total else "all"
-        framed = self._framed(up or dataset.up, up or dataset.mesh_up or dataset.up)
-        return name, _samples(objects, framed, seed, training=False)
+        warn_of_overlap(name, (found.pool.digest for found in objects), self.description)
+        framed = self._framed(options.up or dataset.up, options.up or dataset.mesh_up or dataset.up)
+        samples = _samples(objects, framed, options.seed, training=False)
+        return replace(self.score(samples, infer, options.votes), split=name)
 
     def loss(self, logits: Tensor, batch: Batch, label_smoothing: float) -> Tensor:
         return torch.nn.functional.cross_entropy(self._checked(logits), batch.labels, label_smoothing=label_smoothing)
 
-    def score(self, samples: ObjectSamples, infer: Infer, votes: int) -> Scores:
+    def score(self, split: ObjectSamples, infer: Infer, votes: int) -> Scores:
         evaluator = Evaluator(self.class_names)
-        with progress.track("Scoring", len(samples) * votes) as advance:
-            evaluator.add(samples.labels, self._voted(samples, infer, votes, advance).argmax(1))
+        with progress.track("Scoring", len(split) * votes) as advance:
+            evaluator.add(split.labels, self._voted(split, infer, votes, advance).argmax(1))
         return evaluator.scores(votes)
 
-    def predict(
-        self, items: Sequence[Item], infer: Infer, votes: int, *, up: Axis | None, seed: int
-    ) -> list[Prediction | DataError]:
-        loaded = [self._load(item) for item in items]
-        usable = [(item, pool) for item, pool in zip(items, loaded, strict=True) if isinstance(pool, Pool)]
-        preparation.warn_of_dropped_rows(usable)
-        rows: list[list[float]] = []
-        if usable:
-            pools = [pool for _, pool in usable]
-            samples = ObjectSamples(pools, [-1] * len(pools), self._framed(up, up), seed=seed, training=False)
-            rows = self._voted(samples, infer, votes, lambda amount: None).softmax(1).tolist()
-        answers = map(self._prediction, rows)
-        return [next(answers) if isinstance(pool, Pool) else pool for pool in loaded]
+    def predict(self, items: Iterable[Item], infer: Infer, options: Options) -> Iterator[Prediction | DataError]:
+        remaining, framed = iter(items), self._framed(options.up, options.up)
+        while group := list(islice(remaining, _ITEMS_IN_MEMORY)):
+            loaded = [self._load(item) for item in group]
+            usable = [(item, pool) for item, pool in zip(group, loaded, strict=True) if isinstance(pool, Pool)]
+            preparation.warn_of_dropped_rows(usable)
+            rows: list[list[float]] = []
+            if pools := [pool for _, pool in usable]:
+                samples = ObjectSamples(pools, [-1] * len(pools), framed, seed=options.seed, training=False)
+                rows = self._voted(samples, infer, options.votes, lambda amount: None).softmax(1).tolist()
+            answers = map(self._prediction, rows)
+            yield from (next(answers) if isinstance(pool, Pool) else pool for pool in loaded)
+
+    def predict_files(
+        self, files: Sequence[InputFile], output: Path | None, infer: Infer, options: Options, model_digest: str
+    ) -> Iterator[dict[str, Any] | DataError]:
+        paths = [file.path for file in files]
+        target, rows = output and table.target_for(output, paths, overwrite=options.overwrite), []
+        with progress.track("Predicting", len(paths)) as advance:
+            for path, answer in zip(paths, self.predict(map(Item, paths), infer, options), strict=True):
+                if isinstance(answer, Prediction):
+                    rows.append({"path": str(path), **vars(answer)})
+                yield rows[-1] if isinstance(answer, Prediction) else answer
+                advance(1)
+        if target and rows:
+            table.write(target, rows)
 
     def _load(self, item: Item) -> Pool | DataError:
         try:
@@ -131,6 +154,6 @@ class Classification(Task):
 
 def _samples(
     objects: Sequence[preparation.Labelled], description: Description, seed: int, *, training: bool
-) -> Samples:
+) -> ObjectSamples:
     pools, labels = [found.pool for found in objects], [found.label for found in objects]
     return ObjectSamples(pools, labels, description, seed=seed, training=training)

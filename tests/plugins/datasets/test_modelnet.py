@@ -19,7 +19,7 @@ from pyptk import registry
 from pyptk.contracts import progress
 from pyptk.data.cache import cache_folder
 from pyptk.data.download import Remote
-from pyptk.data.objects import read_source
+from pyptk.data.sources import read_source
 from pyptk.errors import DataError
 
 CLASSES = ["airplane", "bed", "night_stand"]

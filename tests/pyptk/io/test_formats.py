@@ -106,7 +106,8 @@ def test_numpy_faults(array, message):
         ("trimesh/angle_block.STL", 2112, 704),
         ("trimesh/comments.off", 8, 12),
         ("trimesh/fuze.ply", 502, 1000),
-        ("trimesh/points_ascii_with_lists.ply", 2, 0),
+        ("trimesh/points_ascii_with_lists.ply", 5, 0),
+        ("happly/platonic_shelf_big_endian.ply", 50, 80),
         ("trimesh/points_cloudcompare.xyz", 101, 0),
     ],
 )

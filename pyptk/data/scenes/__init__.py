@@ -1,0 +1,1 @@
+"""Scenes of any size, in bounded memory: surveyed, spilled to disk, and served as tiles of voxels with features."""

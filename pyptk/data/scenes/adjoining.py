@@ -1,0 +1,75 @@
+"""Scenes that abut lend each other their edges, so that no seam shows between them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyptk.cloud import PointCloud
+from pyptk.data.scenes.scene import Scene
+from pyptk.data.scenes.spill import Table
+from pyptk.io import columns
+
+_LEAST_TOLERANCE = 1.0  # metres
+_TOLERANCE_IN_SPACINGS = 4
+
+
+class Neighbors:
+    """Which of these scenes adjoin. Their rims are read once each, and kept on disk while any still needs them."""
+
+    def __init__(self, scenes: Sequence[Scene], halo: float, folder: Path | None) -> None:
+        self._halo, self._folder = halo, folder
+        # By content, so that the order of the arguments changes nothing.
+        scenes = sorted((scene for scene in scenes if scene.survey.points), key=lambda scene: scene.survey.content)
+        lows, highs = (np.reshape([getattr(one.survey, end) for one in scenes], (-1, 3)) for end in ("low", "high"))
+        self._waiting = {}
+        for place, scene in enumerate(scenes):
+            tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_IN_SPACINGS * scene.survey.spacing)
+            shared = np.minimum(highs, highs[place]) - np.maximum(lows, lows[place])
+            # Rooms and repeat scans overlap; tiles only touch.
+            abut = (np.abs(shared[:, :2].min(1)) <= tolerance) & (shared[:, 2] >= -halo)
+            near = (scenes[other] for other in np.flatnonzero(abut) if other != place)
+            self._waiting[scene] = [other for other in near if other.frame.crs == scene.frame.crs]
+        self._rims: dict[Scene, tuple[Table, list[tuple[int, int]]] | None] = {}
+
+    def lent_to(self, scene: Scene) -> Iterator[tuple[PointCloud, Scene]]:
+        """Placed points near the scene, each piece with its owner. Ask once for each scene."""
+        low, high = np.array(scene.survey.low[:2]) - self._halo, np.array(scene.survey.high[:2]) + self._halo
+        for lender in self._waiting.pop(scene, ()):
+            if lender not in self._rims:
+                self._rims[lender] = self._rim(lender)
+            if rim := self._rims[lender]:
+                table, spans = rim
+                for rows in (table.read(*span) for span in spans):
+                    cloud = columns.from_array(rows)
+                    yield cloud.select(_within(cloud.positions, low, high)), lender
+        needed = {lender for lenders in self._waiting.values() for lender in lenders}
+        self._drop(self._rims.keys() - needed)
+
+    def close(self) -> None:
+        self._drop(set(self._rims))
+
+    def _drop(self, lenders: set[Scene]) -> None:
+        for rim in filter(None, map(self._rims.pop, lenders)):
+            rim[0].close()
+
+    def _rim(self, scene: Scene) -> tuple[Table, list[tuple[int, int]]] | None:
+        width = self._halo + _LEAST_TOLERANCE
+        low, high = np.array(scene.survey.low[:2]) + width, np.array(scene.survey.high[:2]) - width
+        table, spans, size = None, [], 0
+        for chunk in scene.chunks():
+            cloud, _ = scene.placed(chunk)
+            cloud = cloud.select(~_within(cloud.positions, low, high))
+            named = dict(zip("xyz", cloud.positions.T, strict=True)) | cloud.fields
+            table = table or Table(np.dtype([(name, values.dtype) for name, values in named.items()]), self._folder)
+            table.write(size, np.rec.fromarrays(list(named.values()), table.dtype))
+            spans.append((size, size := size + len(cloud)))
+        return (table, spans) if table else None
+
+
+def _within(positions: NDArray[Any], low: NDArray[Any], high: NDArray[Any]) -> NDArray[np.bool_]:
+    x, y = positions[:, 0], positions[:, 1]
+    inside: NDArray[np.bool_] = (x >= low[0]) & (x < high[0]) & (y >= low[1]) & (y < high[1])
+    return inside

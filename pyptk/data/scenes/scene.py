@@ -1,0 +1,133 @@
+"""One scene, read in chunks, in metres and with z up."""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyptk import io
+from pyptk.cloud import COLOR_FIELDS, LABEL_FIELD, PointCloud
+from pyptk.contracts.dataset import Axis, Item
+from pyptk.data import cache
+from pyptk.data.features import color_range
+from pyptk.data.scenes import units
+from pyptk.data.scenes.survey import Survey, codes_of, survey
+from pyptk.data.sources import naming, read_source
+from pyptk.data.transforms import Z_UP_ORDER
+from pyptk.errors import DataError
+from pyptk.io import atomic, edits
+
+_SURVEY_VERSION = 1
+_STEPS_PER_METRE = 8192
+"""Local positions are rounded to these. No decimal lies halfway between two, so a moved scene rounds the same."""
+
+
+class Scene:
+    """fields: those that may be needed, besides the labels."""
+
+    def __init__(
+        self,
+        item: Item,
+        frame: io.Frame,
+        metres: tuple[float, float],
+        up: Axis,
+        label_field: str,
+        fields: Sequence[str],
+    ) -> None:
+        self.item, self.frame, self.label_field = item, frame, label_field
+        self._scale, self._order = np.array([metres[0], *metres]), Z_UP_ORDER[up]
+        self._wanted = sorted({*fields, label_field, LABEL_FIELD, "withheld", "synthetic"})
+
+    def chunks(self) -> Iterator[PointCloud]:
+        """As they are in the source."""
+        if path := _path_of(self.item):
+            yield from io.chunks(path, self._wanted)
+            return
+        with naming(self.item):
+            cloud = read_source(self.item.source)
+        for first in range(0, max(len(cloud), 1), edits.CHUNK_POINTS):
+            yield cloud.select(slice(first, first + edits.CHUNK_POINTS))
+
+    def placed(self, chunk: PointCloud) -> tuple[PointCloud, NDArray[np.bool_]]:
+        """The chunk's points that are finite and not withheld, in metres and with z up; and which they are."""
+        if chunk.positions.shape[1] != 3:
+            raise DataError(f"{self.item}: a scene needs x, y and z, and its points are 2D.")
+        usable = np.isfinite(np.einsum("nd->n", chunk.positions)) & (chunk.fields.get("withheld", 0) == 0)
+        wanted = PointCloud(
+            chunk.positions, {name: chunk.fields[name] for name in self._wanted if name in chunk.fields}
+        )
+        kept = wanted if usable.all() else wanted.select(usable)
+        return PointCloud(kept.positions.take(self._order, axis=1) * self._scale, kept.fields), usable
+
+    @functools.cached_property
+    def survey(self) -> Survey:
+        path = _path_of(self.item)
+        if path is None:
+            return self._surveyed()
+        asked = cache.key(_SURVEY_VERSION, self._scale.tolist(), self._order, self.label_field, self._wanted)
+        entry = cache.version_folder("surveys", path) / asked
+        with contextlib.suppress(OSError, ValueError):
+            return Survey.model_validate_json(entry.read_bytes())
+        found = self._surveyed()
+        with contextlib.suppress(OSError):
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            atomic.write_text(entry, found.model_dump_json())
+        return found
+
+    def local(self, positions: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Placed positions, from the anchor."""
+        return np.rint((positions - self.survey.anchor) * _STEPS_PER_METRE) / _STEPS_PER_METRE
+
+    def codes(self, cloud: PointCloud) -> NDArray[np.int32]:
+        with naming(self.item):
+            return codes_of(cloud, self.label_field)
+
+    def measured(self, cloud: PointCloud, fields: Sequence[str]) -> NDArray[np.float32]:
+        """(N, len(fields)), free of this file's scales: intensity is its rank in the file, and colours are 0 to 1."""
+        table = np.empty((len(cloud), len(fields)), np.float32)
+        for column, name in enumerate(fields):
+            values: NDArray[Any] = cloud.fields[name]
+            if quantiles := self.survey.quantiles.get(name):
+                values = np.interp(values, quantiles, np.linspace(0, 1, len(quantiles)))
+            elif name in COLOR_FIELDS:
+                values = values / color_range(self.survey.brightest, values.dtype)
+            table[:, column] = values
+        return table
+
+    def _surveyed(self) -> Survey:
+        with naming(self.item):
+            found = survey((self.placed(chunk)[0] for chunk in self.chunks()), self.label_field)
+            across, up = np.ptp([found.low, found.high], axis=0)[[0, 2]] / self._scale[1:]
+            if not self.frame.metres and max(map(abs, found.high[:2])) <= 180 and 0 < across < 0.2 and up > 50 * across:
+                raise DataError("Its coordinates look like degrees. Reproject it to a CRS in metres or feet.")
+        return found
+
+
+def open_scenes(
+    items: Sequence[Item], fields: Sequence[str], *, label_field: str, up: Axis, given: str | None, trained: str | None
+) -> list[Scene | DataError]:
+    """Each item as a scene, or what is wrong with it. given: --units. trained: that of the training data."""
+    frames: dict[int, io.Frame] = {}
+    opened: dict[int, Scene | DataError] = {}
+    for place, item in enumerate(items):
+        try:
+            frames[place] = io.frame(path) if (path := _path_of(item)) else io.Frame()
+        except DataError as error:
+            opened[place] = error
+    doubt = units.doubt_of_metres({str(items[place]): frame for place, frame in frames.items()}, given, trained)
+    for place, frame in frames.items():
+        try:
+            metres = units.metres_per_unit(str(items[place]), frame, given, doubt)
+            opened[place] = Scene(items[place], frame, metres, up, label_field, fields)
+        except DataError as error:
+            opened[place] = error
+    return [opened[place] for place in range(len(items))]
+
+
+def _path_of(item: Item) -> Path | None:
+    return Path(item.source) if isinstance(item.source, str | PathLike) else None

@@ -1,0 +1,7 @@
+"""Labelling every point of a scene."""
+
+from pyptk.tasks.scenes.labelling import PointLabels
+from pyptk.tasks.scenes.settings import SceneSettings
+from pyptk.tasks.scenes.task import Scenes
+
+__all__ = ["PointLabels", "SceneSettings", "Scenes"]

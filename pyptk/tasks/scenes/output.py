@@ -1,0 +1,136 @@
+"""Writing a scene's labels into a copy of its file."""
+
+import contextlib
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyptk import io
+from pyptk.cloud import LABEL_FIELD, PointCloud
+from pyptk.contracts.card import Class
+from pyptk.errors import UsageError
+from pyptk.io import atomic, edits
+from pyptk.io.columns import field_names
+from pyptk.tasks.base import InputFile
+from pyptk.tasks.scenes.labelling import ChunkLabels
+from pyptk.tasks.scenes.settings import SceneOptions
+
+_UNCLASSIFIED = (0, 1, 12)
+"""LAS codes that say nothing worth keeping."""
+_DEFAULT_FOLDER = Path("labelled")
+
+
+def output_codes(classes: Sequence[Class]) -> NDArray[np.int32]:
+    """The code that is written for each class index, and last, for the index -1, a 0."""
+    return np.array([*(int(found.codes[0]) for found in classes), 0], np.int32)
+
+
+def targets_of(files: Sequence[InputFile], output: Path | None) -> dict[Path, Path]:
+    """Each input's output. Earlier outputs inside an input folder are not inputs."""
+    output = output or _DEFAULT_FOLDER
+    if io.is_readable(output) and not output.is_dir():
+        if len(files) > 1:
+            raise UsageError(f"There are {len(files)} inputs, so -o must be a folder, not {output}.")
+        targets = {files[0].path: output}
+    else:
+        fresh = [file for file in files if not file.path.resolve().is_relative_to(output.resolve())] or files
+        targets = {file.path: output / file.name.with_name(file.name.name.replace(".copc.", ".")) for file in fresh}
+    inputs = {file.resolve() for file in targets}
+    for target, count in Counter(targets.values()).items():
+        if target.resolve() in inputs:
+            raise UsageError(f"{target} is one of the inputs, which are never changed. Write somewhere else with -o.")
+        if count > 1:
+            raise UsageError(f"{count} inputs would all be written to {target}. Give their common folder instead.")
+    return targets
+
+
+class Output:
+    """One file's copy. Making this checks all that can be checked before the work."""
+
+    def __init__(self, path: Path, target: Path, classes: Sequence[Class], options: SceneOptions) -> None:
+        self.path, self.target, self._options = path, target, options
+        self._codes, self._field = output_codes(classes), options.field or LABEL_FIELD
+        if field_names([self._field])[0] in ("x", "y", "z", *(["confidence"] if options.confidence else [])):
+            raise UsageError(f"--field cannot be '{self._field}'.")
+        self._learned = [int(code) for found in classes for code in found.codes]
+        self._asprs = io.frame(path).asprs
+        highest = self._codes.max()
+        fields = {self._field: self._codes.astype(np.min_scalar_type(highest) if highest < 2**16 else np.int32)}
+        fields |= {"confidence": np.array([0, 1], np.float32)} if options.confidence else {}
+        self._write = io.writer(path, target, io.Edit(fields, options.upgrade))
+
+    def write(self, labels: ChunkLabels) -> dict[str, Any]:
+        """Returns the counts of points: in all, changed, kept from the input by code, and written by code."""
+        kept: Counter[int] = Counter()
+        written: Counter[int] = Counter()
+        changed = 0
+
+        def values(chunk: PointCloud) -> edits.Values:
+            nonlocal changed
+            indices, confidence = labels(chunk)
+            codes = self._codes[indices]
+            if (before := chunk.fields.get(field_names([self._field])[0])) is not None:
+                before = np.nan_to_num(before).astype(np.int64)
+                keep = (indices < 0) | self._keeps(before)
+                codes, confidence = np.where(keep, before, codes), np.where(keep, np.float32(0), confidence)
+                kept.update(_counted(before[keep]))
+            changed += len(codes) if before is None else int((codes != before).sum())
+            written.update(_counted(codes))
+            return {self._field: codes} | ({"confidence": confidence} if self._options.confidence else {})
+
+        self._write(values)
+        by_code = {
+            name: {str(code): counts[code] for code in sorted(counts)}
+            for name, counts in (("kept", kept), ("classes", written))
+        }
+        return {
+            "path": str(self.path),
+            "output": str(self.target),
+            "points": written.total(),
+            "changed": changed,
+            **by_code,
+        }
+
+    def _keeps(self, before: NDArray[np.int64]) -> NDArray[np.bool_]:
+        asked = self._options.keep_classes
+        if asked is None:
+            by_default = self._asprs and field_names([self._field])[0] == LABEL_FIELD
+            return ~np.isin(before, [*self._learned, *_UNCLASSIFIED]) & by_default
+        return np.isin(before, [int(code) for code in asked if code != "none"])
+
+
+def _counted(codes: NDArray[Any]) -> dict[int, int]:
+    values, counts = np.unique(codes, return_counts=True)
+    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+
+
+class Receipt:
+    """A hidden file beside an output, which says what made it. `maker` stands for the model and the options."""
+
+    def __init__(self, path: Path, target: Path, maker: str) -> None:
+        self._path, self._target, self._maker = path, target, maker
+        self._file = target.with_name(f".{target.name}.ptk.json")
+
+    def save(self, row: dict[str, Any]) -> None:
+        atomic.write_text(self._file, json.dumps({"digest": self._digest(), "row": row | {"path": "", "output": ""}}))
+
+    def row(self) -> dict[str, Any] | None:
+        """What was reported then, if this maker made the output from this input, and neither has changed."""
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            saved = json.loads(self._file.read_bytes())
+            if saved["digest"] == self._digest():
+                return dict(saved["row"], path=str(self._path), output=str(self._target), skipped=True)
+        return None
+
+    def _digest(self) -> str:
+        digest = hashlib.sha256(self._maker.encode())
+        for path in (self._path, self._target):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
