@@ -14,9 +14,10 @@ if(NOT TARGET doctest::doctest)
   ptk_fetch_headers(doctest doctest/doctest/archive/refs/tags/v2.4.12.tar.gz doctest::doctest .)
 endif()
 
-add_executable(core_tests main.cpp test_neighbors.cpp test_parallel.cpp test_sampling.cpp
-                          ../plugins/convpoint/test_aggregate.cpp ${root}/plugins/convpoint/native/aggregate.cpp)
-target_include_directories(core_tests PRIVATE . ${root}/plugins/convpoint/native)
+set(convpoint ${root}/plugins/convpoint/native)
+add_executable(core_tests main.cpp test_grids.cpp test_neighbors.cpp test_normals.cpp test_parallel.cpp test_sampling.cpp
+                          ../plugins/convpoint/test_kernels.cpp ${convpoint}/aggregate.cpp ${convpoint}/spread.cpp)
+target_include_directories(core_tests PRIVATE . ${convpoint})
 target_link_libraries(core_tests PRIVATE ptk::core doctest::doctest)
 ptk_use_highway(core_tests)
 if(NOT MSVC)

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "aggregate.hpp"
+#include "spread.hpp"
 
 namespace convpoint {
 namespace {
@@ -23,67 +24,100 @@ const ptk::BorrowedLoop& as_loop(const py::capsule& capsule) {
   return *static_cast<const ptk::BorrowedLoop*>(loop);
 }
 
-/// A checked Problem. Python keeps its arrays alive for as long as it lives.
-class Aggregation {
- public:
-  Aggregation(const Floats& points, const Floats& queries, const Indices& indices,
-              const std::optional<Indices>& counts, const Floats& features, const Floats& mlp) {
-    require(points.ndim() == 3 && queries.ndim() == 3 && indices.ndim() == 3 && features.ndim() == 3,
-            "points, queries, indices and features must each have three dimensions");
-    p_ = {points.data(),    queries.data(),
-          indices.data(),   counts ? counts->data() : nullptr,
-          features.data(),  reinterpret_cast<const Mlp*>(mlp.data()),
-          points.shape(1),  queries.shape(1),
-          indices.shape(2), points.shape(2),
-          features.shape(2)};
-    const Index batch = points.shape(0);
-    rows_ = batch * p_.rows_per_cloud;
-    require((p_.dim == 2 || p_.dim == 3) && queries.size() == rows_ * p_.dim && p_.k > 0 &&
-                indices.size() == rows_ * p_.k && (!counts || counts->size() == rows_),
-            "the neighbourhood's shapes do not match each other");
-    require(p_.channels > 0 && features.shape(0) == batch && features.shape(1) == p_.size,
-            "there must be one row of features for each point");
-    require(mlp.nbytes() == sizeof(Mlp), "the MLP must be 3 -> 32 -> 16 -> 16");
-    feature_floats_ = features.size();
+const Mlp* as_mlp(const Floats& mlp) {
+  require(mlp.nbytes() == sizeof(Mlp), "the MLP must be 3 -> 32 -> 16 -> 16");
+  return reinterpret_cast<const Mlp*>(mlp.data());
+}
 
-    Index signs = 0;
-    for (Index i = 0; i < rows_ * p_.k; ++i) signs |= p_.indices[i] | (p_.size - 1 - p_.indices[i]);
-    if (signs < 0) throw py::index_error("a neighbour's index is outside its cloud");
-  }
+Mlp* as_gradient(Floats& grad_mlp) {
+  as_mlp(grad_mlp);
+  return reinterpret_cast<Mlp*>(grad_mlp.mutable_data());
+}
 
-  void forward(const py::capsule& capsule, Index first, Floats aggregated) const {
-    const auto& loop = as_loop(capsule);
-    const Index last = end_of(first, aggregated);
-    py::gil_scoped_release released;
-    convpoint::forward(loop, p_, first, last, aggregated.mutable_data());
-  }
+/// Where a block (count, width) that starts at `first` ends, among `size` rows or points.
+Index end_of(Index first, const Floats& block, Index width, Index size) {
+  require(block.ndim() == 2 && block.shape(1) == width && block.shape(0) > 0 && first >= 0 &&
+              first + block.shape(0) <= size,
+          "the block has the wrong width, or lies outside the batch");
+  return first + block.shape(0);
+}
 
-  void backward(const py::capsule& capsule, Index first, const Floats& grad_aggregated, Floats aggregated,
-                Floats workspace, Floats grad_mlp, std::optional<Floats> grad_features) const {
-    const auto& loop = as_loop(capsule);
-    const Index last = end_of(first, aggregated);
-    require(grad_aggregated.size() == aggregated.size() && grad_mlp.nbytes() == sizeof(Mlp) &&
-                (!grad_features || grad_features->size() == feature_floats_),
-            "a gradient's shape does not match its value's");
-    require(!grad_features || workspace.size() >= (last - first) * p_.k * kKernel,
-            "the workspace is too small");
-    py::gil_scoped_release released;
-    convpoint::backward(loop, p_, first, last, grad_aggregated.data(), aggregated.mutable_data(),
-                        workspace.mutable_data(), reinterpret_cast<Mlp*>(grad_mlp.mutable_data()),
-                        grad_features ? grad_features->mutable_data() : nullptr);
-  }
+Neighborhoods neighborhoods(const Floats& points, const Floats& queries, const Indices& indices,
+                            const std::optional<Indices>& counts) {
+  require(points.ndim() == 3 && queries.ndim() == 3 && indices.ndim() == 3,
+          "points, queries and indices must each have three dimensions");
+  const Neighborhoods near{
+      points.data(),   queries.data(),  indices.data(),   counts ? counts->data() : nullptr,
+      points.shape(0), points.shape(1), queries.shape(1), indices.shape(2),
+      points.shape(2)};
+  const Index rows = near.batch * near.rows_per_cloud;
+  require((near.dim == 2 || near.dim == 3) && queries.size() == rows * near.dim && near.k > 0 && rows > 0 &&
+              indices.size() == rows * near.k && (!counts || counts->size() == rows),
+          "the neighbourhood's shapes do not match each other");
+  Index signs = 0;
+  for (Index i = 0; i < rows * near.k; ++i) signs |= near.indices[i] | (near.size - 1 - near.indices[i]);
+  if (signs < 0) throw py::index_error("a neighbour's index is outside its cloud");
+  return near;
+}
 
- private:
-  Index end_of(Index first, const Floats& aggregated) const {
-    require(aggregated.ndim() == 2 && aggregated.shape(1) == p_.channels * kKernel &&
-                aggregated.shape(0) > 0 && first >= 0 && first + aggregated.shape(0) <= rows_,
-            "expected (rows, channels * 16), for rows that exist");
-    return first + aggregated.shape(0);
-  }
+Aggregation aggregation(const Neighborhoods& near, const Floats& features, const Floats& mlp) {
+  require(features.ndim() == 3 && features.shape(0) == near.batch && features.shape(1) == near.size &&
+              features.shape(2) > 0,
+          "there must be one row of features for each point");
+  return {near, features.data(), as_mlp(mlp), features.shape(2)};
+}
 
-  Problem p_;
-  Index rows_, feature_floats_;
-};
+void aggregate(const Aggregation& p, const py::capsule& capsule, Index first, Floats aggregated) {
+  const auto& loop = as_loop(capsule);
+  const Index last = end_of(first, aggregated, p.channels * kKernel, p.batch * p.rows_per_cloud);
+  py::gil_scoped_release released;
+  p.forward(loop, first, last, aggregated.mutable_data());
+}
+
+void aggregate_backward(const Aggregation& p, const py::capsule& capsule, Index first,
+                        const Floats& grad_aggregated, Floats aggregated, Floats workspace, Floats grad_mlp,
+                        std::optional<Floats> grad_features) {
+  const auto& loop = as_loop(capsule);
+  const Index last = end_of(first, aggregated, p.channels * kKernel, p.batch * p.rows_per_cloud);
+  require(grad_aggregated.size() == aggregated.size() &&
+              (!grad_features || grad_features->size() == p.batch * p.size * p.channels),
+          "a gradient's shape does not match its value's");
+  require(!grad_features || workspace.size() >= (last - first) * p.k * kKernel, "the workspace is too small");
+  Mlp* grad = as_gradient(grad_mlp);
+  py::gil_scoped_release released;
+  p.backward(loop, first, last, grad_aggregated.data(), aggregated.mutable_data(), workspace.mutable_data(),
+             grad, grad_features ? grad_features->mutable_data() : nullptr);
+}
+
+Spreading spreading(const py::capsule& capsule, const Neighborhoods& near, const Floats& mlp,
+                    Index channels) {
+  require(channels > 0 && channels % kKernel == 0, "the channels must be a multiple of 16");
+  require(near.rows_per_cloud <= INT32_MAX, "a cloud has too many queries");
+  const auto& loop = as_loop(capsule);
+  const Mlp* weighting = as_mlp(mlp);
+  py::gil_scoped_release released;
+  return {loop, near, *weighting, channels};
+}
+
+void spread(const Spreading& s, const py::capsule& capsule, Index first, const Floats& mixed, Floats result) {
+  const auto& loop = as_loop(capsule);
+  const Index last = end_of(first, mixed, s.batch * s.channels * kKernel, s.size);
+  require(result.size() == s.batch * s.rows_per_cloud * s.channels,
+          "the result must have a row for each query");
+  py::gil_scoped_release released;
+  s.forward(loop, first, last, mixed.data(), result.mutable_data());
+}
+
+void spread_backward(const Spreading& s, const py::capsule& capsule, Index first, const Floats& mixed,
+                     const Floats& grad_result, Floats grad_mixed, Floats grad_mlp) {
+  const auto& loop = as_loop(capsule);
+  const Index last = end_of(first, mixed, s.batch * s.channels * kKernel, s.size);
+  require(grad_mixed.size() == mixed.size() && grad_result.size() == s.batch * s.rows_per_cloud * s.channels,
+          "a gradient's shape does not match its value's");
+  Mlp* grad = as_gradient(grad_mlp);
+  py::gil_scoped_release released;
+  s.backward(loop, first, last, mixed.data(), grad_result.data(), grad_mixed.mutable_data(), grad);
+}
 
 }  // namespace
 }  // namespace convpoint
@@ -92,13 +126,18 @@ PYBIND11_MODULE(_native, module) {
   using namespace convpoint;
   const auto exact = [](const char* name) { return py::arg(name).noconvert(); };
   module.attr("KERNEL_SIZE") = kKernel;
+  py::class_<Neighborhoods>(module, "Neighborhoods")
+      .def(py::init(&neighborhoods), exact("points"), exact("queries"), exact("indices"), exact("counts"),
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>());
   py::class_<Aggregation>(module, "Aggregation")
-      .def(py::init<const Floats&, const Floats&, const Indices&, const std::optional<Indices>&,
-                    const Floats&, const Floats&>(),
-           exact("points"), exact("queries"), exact("indices"), exact("counts"), exact("features"),
-           exact("mlp"), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(),
-           py::keep_alive<1, 5>(), py::keep_alive<1, 6>(), py::keep_alive<1, 7>())
-      .def("forward", &Aggregation::forward, py::arg("loop"), py::arg("first"), exact("aggregated"))
-      .def("backward", &Aggregation::backward, py::arg("loop"), py::arg("first"), exact("grad_aggregated"),
+      .def(py::init(&aggregation), py::arg("near"), exact("features"), exact("mlp"), py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
+      .def("forward", &aggregate, py::arg("loop"), py::arg("first"), exact("aggregated"))
+      .def("backward", &aggregate_backward, py::arg("loop"), py::arg("first"), exact("grad_aggregated"),
            exact("aggregated"), exact("workspace"), exact("grad_mlp"), exact("grad_features"));
+  py::class_<Spreading>(module, "Spreading")
+      .def(py::init(&spreading), py::arg("loop"), py::arg("near"), exact("mlp"), py::arg("channels"))
+      .def("forward", &spread, py::arg("loop"), py::arg("first"), exact("mixed"), exact("result"))
+      .def("backward", &spread_backward, py::arg("loop"), py::arg("first"), exact("mixed"),
+           exact("grad_result"), exact("grad_mixed"), exact("grad_mlp"));
 }

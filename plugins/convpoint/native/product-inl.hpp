@@ -10,7 +10,7 @@
 
 #include <hwy/highway.h>
 
-#include "aggregate.hpp"
+#include "problem.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace convpoint {
@@ -72,23 +72,24 @@ struct AddTo {
   }
 };
 
+template <class Then>
 struct BiasRelu {
   const float* bias;
-  Output out;
+  Then then;
   HWY_INLINE void operator()(Index row, int column, Vector sum) const {
     // Zero first: on x86 the maximum is its second operand when that is NaN, and a NaN must not be hidden.
-    const Vector biased = hn::Add(sum, hn::LoadU(Tag(), bias + column));
-    hn::StoreU(hn::Max(hn::Zero(Tag()), biased), Tag(), out[row] + column);
+    then(row, column, hn::Max(hn::Zero(Tag()), hn::Add(sum, hn::LoadU(Tag(), bias + column))));
   }
 };
 
-/// The gradient through a ReLU whose outputs were `active`. May overwrite them.
+/// The gradient through a ReLU whose outputs were `active`. They may then be overwritten.
+template <class Then>
 struct ThroughRelu {
   Input active;
-  Output out;
+  Then then;
   HWY_INLINE void operator()(Index row, int column, Vector sum) const {
-    const auto passes = hn::Gt(hn::LoadU(Tag(), active[row] + column), hn::Zero(Tag()));
-    hn::StoreU(hn::IfThenElseZero(passes, sum), Tag(), out[row] + column);
+    then(row, column,
+         hn::IfThenElseZero(hn::Gt(hn::LoadU(Tag(), active[row] + column), hn::Zero(Tag())), sum));
   }
 };
 

@@ -1,5 +1,8 @@
-"""The layer's fast form for CPUs: native code aggregates a block of rows, and torch mixes it while it is cached."""
+"""The layer's fast forms for CPUs. Native code weights the neighbours and torch mixes the channels, a cached block
+at a time. Mixing costs the same for each row, so it is done on the points or on the queries, whichever are fewer.
+"""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -42,11 +45,15 @@ def convolve(
     layers = [(nn.functional.pad(first, (0, 3 - first.shape[1])), first_bias), *rest]
     packed = torch.cat([part.flatten() for matrix, offset in layers for part in (matrix.T, offset)])
     geometry = points, queries, indices.long(), None if counts is None else counts.long()
-    result: Tensor = _Convolution.apply(*geometry, features, packed, weight.flatten(0, 1), bias)
+    mix_first = queries.shape[1] >= 2 * points.shape[1] and weight.shape[2] % _native.KERNEL_SIZE == 0
+    if mix_first and features.shape[:2] == points.shape[:2]:
+        result: Tensor = _MixFirst.apply(*geometry, features, packed, weight)
+        return result if bias is None else result + bias
+    result = _MixLast.apply(*geometry, features, packed, weight.flatten(0, 1), bias)
     return result
 
 
-class _Convolution(torch.autograd.Function):
+class _MixLast(torch.autograd.Function):
     """Keeps only its inputs: the backward pass aggregates again."""
 
     @staticmethod
@@ -58,7 +65,7 @@ class _Convolution(torch.autograd.Function):
         queries = aggregation_inputs[1]
         result: Tensor = weight.new_empty(*queries.shape[:2], weight.shape[1])
         rows = result.flatten(0, 1)
-        block = _block(len(rows), weight)
+        block = _block(len(rows), len(weight))
         for first in range(0, len(rows), len(block)):
             mixed = rows[first : first + len(block)]
             aggregated = block[: len(mixed)]
@@ -80,7 +87,7 @@ class _Convolution(torch.autograd.Function):
         grad_rows = grad_result.flatten(0, 1).contiguous()
         grad_features = features.new_zeros(features.shape) if wants_features else None
         grad_mlp, grad_weight = torch.zeros_like(mlp), torch.empty_like(weight)
-        block = _block(len(grad_rows), weight)
+        block = _block(len(grad_rows), len(weight))
         grad_block = torch.empty_like(block)
         workspace = block.new_empty(len(block) if wants_features else 0, indices.shape[2], _native.KERNEL_SIZE)
         with torch.autocast("cpu", enabled=False):
@@ -94,15 +101,67 @@ class _Convolution(torch.autograd.Function):
         return None, None, None, None, grad_features, grad_mlp, grad_weight, grad_rows.sum(0) if wants_bias else None
 
 
+class _MixFirst(torch.autograd.Function):
+    """A block is the same few points of every cloud. The backward pass mixes again."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        *geometry, features, mlp, weight = inputs
+        ctx.save_for_backward(*inputs)
+        spreading, loop = _spreading(geometry, mlp, weight), ops.parallel_loop()
+
+        result: Tensor = weight.new_zeros(*geometry[1].shape[:2], weight.shape[2])
+        for first, _, mixed in _mixed_blocks(features, weight.flatten(1)):
+            spreading.forward(loop, first, mixed.numpy(), result.numpy())
+        return result
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad_result: Tensor) -> tuple[Tensor | None, ...]:
+        *geometry, features, mlp, weight = ctx.saved_tensors
+        spreading, loop = _spreading(geometry, mlp, weight), ops.parallel_loop()
+
+        matrix, grad_rows = weight.mT.flatten(1), _buffer(grad_result)
+        grad_features = features.new_empty(features.transpose(0, 1).shape)
+        grad_mlp, grad_matrix = torch.zeros_like(mlp), torch.zeros_like(matrix)
+        with torch.autocast("cpu", enabled=False):
+            for first, rows, mixed in _mixed_blocks(features, matrix):
+                if not first:
+                    grad_block = torch.empty_like(mixed)
+                grad_mixed = grad_block[: len(mixed)]
+                spreading.backward(loop, first, mixed.numpy(), grad_rows, grad_mixed.numpy(), grad_mlp.numpy())
+                grad_mixed = grad_mixed.view(len(rows), -1)
+                torch.mm(grad_mixed, matrix.T, out=grad_features[first : first + len(mixed)].flatten(0, 1))
+                grad_matrix.addmm_(rows.T, grad_mixed)
+        return None, None, None, None, grad_features.transpose(0, 1), grad_mlp, grad_matrix.view(weight.mT.shape).mT
+
+
+def _mixed_blocks(features: Tensor, matrix: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
+    """For each block of n points: its first, their features (n * B, C), and those times `matrix`, as (n, B * width)."""
+    batch, size = features.shape[:2]
+    block = _block(size, batch * matrix.shape[1])
+    for first in range(0, size, len(block)):
+        rows = features[:, first : first + len(block)].transpose(0, 1).flatten(0, 1)
+        mixed = block[: len(rows) // batch]
+        torch.mm(rows, matrix, out=mixed.view(len(rows), -1))
+        yield first, rows, mixed
+
+
 def _aggregation(inputs: list[Tensor | None]) -> _native.Aggregation:
-    return _native.Aggregation(*map(_buffer, inputs))
+    *geometry, features, mlp = map(_buffer, inputs)
+    return _native.Aggregation(_native.Neighborhoods(*geometry), features, mlp)
+
+
+def _spreading(geometry: list[Tensor | None], mlp: Tensor, weight: Tensor) -> _native.Spreading:
+    near = _native.Neighborhoods(*map(_buffer, geometry))
+    return _native.Spreading(ops.parallel_loop(), near, _buffer(mlp), weight.shape[2])
 
 
 def _buffer(tensor: Tensor | None) -> Any:
     return None if tensor is None else tensor.detach().contiguous().numpy()
 
 
-def _block(rows: int, weight: Tensor) -> Tensor:
-    """Room for the aggregated features of as many rows as stay in cache."""
+def _block(rows: int, width: int) -> Tensor:
+    """Room for as many of the rows as stay in cache."""
     floats = _BLOCK_FLOATS_PER_THREAD * torch.get_num_threads()
-    return weight.new_empty(min(rows, max(floats // max(len(weight), 512), 1)), len(weight))
+    return torch.empty(min(rows, max(floats // max(width, 512), 1)), width, dtype=torch.float32, device="cpu")

@@ -32,15 +32,15 @@ def published(layer, features, neighborhood):
     return torch.stack(outputs).view(*queries.shape[:2], -1)
 
 
-def problem(channels=5, k=7, dim=3, radius=None, seed=0, batch=2, queries=11, **settings):
+def problem(channels=5, k=7, dim=3, radius=None, seed=0, batch=2, queries=11, size=80, width=9, **settings):
     torch.manual_seed(seed)
-    layer = registry.layers.create("convpoint", in_channels=channels, out_channels=9, dim=dim, **settings)
+    layer = registry.layers.create("convpoint", in_channels=channels, out_channels=width, dim=dim, **settings)
     if layer.bias is not None:
         torch.nn.init.normal_(layer.bias)
-    points = torch.randn(batch, 80, dim)
+    points = torch.randn(batch, size, dim)
     centres = torch.cat([points[:, :3], torch.randn(batch, queries - 3, dim)], 1)
     found = ops.ball_query(points, centres, radius, k) if radius else ops.knn(points, centres, k)[:1]
-    return layer, torch.randn(batch, 80, channels), Neighborhood(points, centres, *found)
+    return layer, torch.randn(batch, size, channels), Neighborhood(points, centres, *found)
 
 
 def away_from_kinks(layer, features, neighborhood):
@@ -86,13 +86,31 @@ def test_outputs_and_gradients_match_the_published_formulas(native, channels, k,
     assert_matches_published(*problem(channels, k, dim, radius, seed, bias=bias, native=native))
 
 
-def test_blocks_that_cut_through_clouds(monkeypatch):
-    monkeypatch.setattr(fused, "_block", lambda rows, weight: weight.new_empty(7, len(weight)))
-    assert_matches_published(*problem(channels=40, batch=3))
+@given(
+    channels=st.sampled_from([1, 7, 32]),
+    width=st.sampled_from([16, 48]),
+    k=st.sampled_from([1, 3, 8]),
+    dim=st.sampled_from([2, 3]),
+    radius=st.sampled_from([None, 0.8]),
+    bias=st.booleans(),
+    seed=st.integers(0, 99),
+)
+def test_mixing_first_matches_the_published_formulas(channels, width, k, dim, radius, bias, seed):
+    assert_matches_published(*problem(channels, k, dim, radius, seed, queries=24, size=10, width=width, bias=bias))
 
 
-def test_many_rows_give_the_same_gradients_on_any_threads():
-    layer, features, neighborhood = problem(channels=40, k=16, batch=1, queries=600)
+both_orders = pytest.mark.parametrize("width", [9, 16], ids=["mix last", "mix first"])
+
+
+@both_orders
+def test_blocks_that_cut_through_clouds(monkeypatch, width):
+    monkeypatch.setattr(fused, "_block", lambda rows, width: torch.empty(7, width))
+    assert_matches_published(*problem(channels=40, batch=3, queries=40, size=20, width=width))
+
+
+@both_orders
+def test_many_rows_give_the_same_gradients_on_any_threads(width):
+    layer, features, neighborhood = problem(channels=40, k=16, batch=1, queries=600, width=width)
     assert_matches_published(layer, features, neighborhood)
     found = []
     for count in (1, 5, None):
@@ -101,9 +119,10 @@ def test_many_rows_give_the_same_gradients_on_any_threads():
     assert all(map(torch.equal, found[0], found[1]))
 
 
-def test_the_fused_form_is_the_default_on_a_cpu():
-    layer, features, neighborhood = problem()
-    assert "_Convolution" in type(layer(features, neighborhood).grad_fn).__name__
+@pytest.mark.parametrize(("queries", "form"), [(11, "_MixLast"), (160, "_MixFirst")])
+def test_a_fused_form_is_the_default_on_a_cpu(queries, form):
+    layer, features, neighborhood = problem(queries=queries, width=16, bias=False)
+    assert form in type(layer(features, neighborhood).grad_fn).__name__
 
 
 def test_other_kernel_sizes_use_the_plain_form():
