@@ -2,30 +2,28 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 #include <nanoflann.hpp>
 
 #include "partition.hpp"
-#include "ptk/parallel.hpp"
 #include "scan.hpp"
 
 namespace ptk {
 
-/// One nanoflann tree per leaf of a Partition. The trees are built in parallel, each fits the cache, and the
-/// leaves' tight boxes keep a search from visiting every copy of a much-repeated point.
+/// One nanoflann tree for each node of some level of a Partition, built when it is first searched. Each fits
+/// the cache, and the nodes' tight boxes keep a search from visiting every copy of a much-repeated point.
 template <class T>
 class Forest {
  public:
   static constexpr Index kTreeSize = 2048;
 
-  explicit Forest(const Clouds<T>& cloud) : partition_(cloud, kTreeSize), trees_(partition_.leaves) {
-    parallel_for(partition_.leaves, 1, [&](Index i, Index) {
-      const Index begin = partition_.begin(partition_.leaves + i),
-                  end = partition_.end(partition_.leaves + i);
-      trees_[i] = std::make_unique<Tree>(cloud, partition_.order.data() + begin, end - begin);
-    });
+  Forest(const Clouds<T>& cloud, Index leaf_size) : cloud_(cloud), partition_(cloud, leaf_size) {
+    Index roots = 1;
+    while (roots < partition_.leaves && cloud.size > roots * kTreeSize) roots *= 2;
+    plots_ = std::vector<Plot>(roots);
   }
 
-  const std::vector<Slot>& order() const { return partition_.order; }
+  const Partition<T>& partition() const { return partition_; }
 
   /// As scan_neighbors, except that ties in distance go to the point met first.
   Index find(const Point<T>& query, const Search<T>& search, Index* indices, T* squared) const {
@@ -92,9 +90,24 @@ class Forest {
     nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<T, Points>, Points, 3> index;
   };
 
+  struct Plot {
+    std::once_flag planted;
+    std::unique_ptr<Tree> tree;
+  };
+
+  const Tree& tree_at(Index root) const {
+    Plot& plot = plots_[root - plots_.size()];
+    std::call_once(plot.planted, [&] {
+      const Index span = partition_.leaves / plots_.size(), begin = partition_.begin(root * span);
+      const Index size = partition_.end((root + 1) * span - 1) - begin;
+      plot.tree = std::make_unique<Tree>(cloud_, partition_.order.data() + begin, size);
+    });
+    return *plot.tree;
+  }
+
   void descend(Index node, const Point<T>& query, Best& best) const {
-    if (partition_.is_leaf(node)) {
-      const Tree& tree = *trees_[node - partition_.leaves];
+    if (node >= static_cast<Index>(plots_.size())) {
+      const Tree& tree = tree_at(node);
       best.order = tree.order;
       tree.index.findNeighbors(best, query.data(), {});
       return;
@@ -106,8 +119,9 @@ class Forest {
     }
   }
 
+  Clouds<T> cloud_;
   Partition<T> partition_;
-  std::vector<std::unique_ptr<Tree>> trees_;
+  mutable std::vector<Plot> plots_;
 };
 
 }  // namespace ptk

@@ -27,7 +27,7 @@ int split_axis(const Entry<T>* first, const Entry<T>* last) {
 
 template <class T>
 Partition<T>::Partition(const Clouds<T>& cloud, Index leaf_size) : order(cloud.size) {
-  while (cloud.size > leaves * std::max(leaf_size, 4 * kPadding)) leaves *= 2;
+  while (cloud.size > leaves * std::max(leaf_size, kSmallLeaf)) leaves *= 2;
   boxes.resize(2 * leaves);
 
   std::vector<Entry<T>> entries(cloud.size);

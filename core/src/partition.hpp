@@ -9,6 +9,8 @@ namespace ptk {
 template <class T>
 class Partition {
  public:
+  static constexpr Index kSmallLeaf = 4 * kPadding;
+
   /// Leaves hold at most about `leaf_size` points. Where there are several, none is empty.
   Partition(const Clouds<T>& cloud, Index leaf_size);
 
@@ -22,6 +24,10 @@ class Partition {
   T squared_gap(Index node, const Point<T>& point) const {
     const Box<T>& box = boxes[node];
     return squared_length<T>((box.min() - point).cwiseMax(point - box.max()).cwiseMax(T(0)));
+  }
+  T squared_gap(Index node, const Box<T>& other) const {
+    const Box<T>& box = boxes[node];
+    return squared_length<T>((box.min() - other.max()).cwiseMax(other.min() - box.max()).cwiseMax(T(0)));
   }
 
   Index leaves = 1;

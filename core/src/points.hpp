@@ -4,6 +4,7 @@
 
 #include <Eigen/Core>
 #include <Eigen/Geometry>
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <stdexcept>
@@ -55,8 +56,17 @@ struct Columns {
     }
   }
 
-  Point<T> operator[](Index i) const { return {x[i], y[i], z[i]}; }
-  Index padded_size() const { return static_cast<Index>(x.size()); }
+  /// Empty, with room for `assign`.
+  explicit Columns(Index capacity) : size(0), x(round_up(capacity, kPadding)), y(x.size()), z(x.size()) {}
+
+  void assign(const Columns& from, const Slot* places, Index count) {
+    size = count;
+    for (Index i = 0; i < size; ++i)
+      x[i] = from.x[places[i]], y[i] = from.y[places[i]], z[i] = from.z[places[i]];
+    std::fill(x.begin() + size, x.begin() + padded_size(), kInfinity<T>);
+  }
+
+  Index padded_size() const { return round_up(size, kPadding); }
 
   Index size;
   std::vector<T> x, y, z;

@@ -174,6 +174,26 @@ Index neighbors(const Columns<T>& points, const Point<T>& query, const Search<T>
 }
 
 template <class T>
+Index near_box(const Columns<T>& points, Index begin, Index end, const Box<T>& box, T reach, Slot* places) {
+  const Tag<T> d;
+  const T* const axes[] = {points.x.data(), points.y.data(), points.z.data()};
+  T gaps[128];
+  for (Index i = begin; i < end; i += hn::Lanes(d)) {
+    auto sum = hn::Zero(d);
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto here = hn::LoadU(d, axes[axis] + i);
+      const auto gap =
+          hn::Sub(here, hn::Clamp(here, hn::Set(d, box.min()[axis]), hn::Set(d, box.max()[axis])));
+      sum = hn::Add(sum, hn::Mul(gap, gap));
+    }
+    hn::StoreU(sum, d, gaps + i - begin);
+  }
+  const Index count = select(gaps, end - begin, reach, places);
+  for (Index i = 0; i < count; ++i) places[i] += static_cast<Slot>(begin);
+  return count;
+}
+
+template <class T>
 Index farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end, T* nearest) {
   const Tag<T> d;
   const Distances<T> distances(points, chosen);
@@ -197,6 +217,10 @@ Index farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, In
                       Index* indices, T* squared) {                                                          \
     return neighbors(points, query, search, indices, squared);                                               \
   }                                                                                                          \
+  Index near_box_##T(const Columns<T>& points, Index begin, Index end, const Box<T>& box, T reach,           \
+                     Slot* places) {                                                                         \
+    return near_box(points, begin, end, box, reach, places);                                                 \
+  }                                                                                                          \
   Index farthest_##T(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end, T* nearest) { \
     return farthest(points, chosen, begin, end, nearest);                                                    \
   }
@@ -211,18 +235,24 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ptk {
 
-#define PTK_DISPATCH(T)                                                                          \
-  HWY_EXPORT(neighbors_##T);                                                                     \
-  HWY_EXPORT(farthest_##T);                                                                      \
-  template <>                                                                                    \
-  Index scan_neighbors(const Columns<T>& points, const Point<T>& query, const Search<T>& search, \
-                       Index* indices, T* squared) {                                             \
-    return HWY_DYNAMIC_DISPATCH(neighbors_##T)(points, query, search, indices, squared);         \
-  }                                                                                              \
-  template <>                                                                                    \
-  Index scan_farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end,  \
-                      T* nearest) {                                                              \
-    return HWY_DYNAMIC_DISPATCH(farthest_##T)(points, chosen, begin, end, nearest);              \
+#define PTK_DISPATCH(T)                                                                             \
+  HWY_EXPORT(neighbors_##T);                                                                        \
+  HWY_EXPORT(near_box_##T);                                                                         \
+  HWY_EXPORT(farthest_##T);                                                                         \
+  template <>                                                                                       \
+  Index scan_neighbors(const Columns<T>& points, const Point<T>& query, const Search<T>& search,    \
+                       Index* indices, T* squared) {                                                \
+    return HWY_DYNAMIC_DISPATCH(neighbors_##T)(points, query, search, indices, squared);            \
+  }                                                                                                 \
+  template <>                                                                                       \
+  Index scan_near_box(const Columns<T>& points, Index begin, Index end, const Box<T>& box, T reach, \
+                      Slot* places) {                                                               \
+    return HWY_DYNAMIC_DISPATCH(near_box_##T)(points, begin, end, box, reach, places);              \
+  }                                                                                                 \
+  template <>                                                                                       \
+  Index scan_farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end,     \
+                      T* nearest) {                                                                 \
+    return HWY_DYNAMIC_DISPATCH(farthest_##T)(points, chosen, begin, end, nearest);                 \
   }
 PTK_DISPATCH(float)
 PTK_DISPATCH(double)

@@ -23,20 +23,13 @@ void search_all(Clouds<T> points, Clouds<T> queries, const Search<T>& search, Fo
   check_coordinates(queries, "queries");
 
   const auto search_cloud = [&](Index cloud, Index) {
-    const Searcher<T> searcher(points[cloud], search, queries.size);
-    const std::vector<Slot> order = searcher.visiting_order(queries[cloud]);
-    parallel_for(queries.size, 128, [&](Index begin, Index end) {
-      std::vector<Index> indices(search.k);
-      std::vector<T> squared(search.k);
-      for (Index i = begin; i < end; ++i) {
-        const Index row = cloud * queries.size + (order.empty() ? i : order[i]);
-        const Index count = searcher.find(point_at(queries, row), indices.data(), squared.data());
-        found(row, count, indices.data(), squared.data());
-      }
-    });
+    Searcher<T>::find_all(points[cloud], queries[cloud], search,
+                          [&](Index query, Index count, const Index* indices, const T* squared) {
+                            found(cloud * queries.size + query, count, indices, squared);
+                          });
   };
   // Threads share out the clouds where there are plenty, and each cloud's queries otherwise.
-  if (points.batch >= 4 * thread_count()) {
+  if (points.batch >= 4 * thread_count() || points.batch % thread_count() == 0) {
     parallel_for(points.batch, 1, search_cloud);
   } else {
     for (Index cloud = 0; cloud < points.batch; ++cloud) search_cloud(cloud, cloud + 1);

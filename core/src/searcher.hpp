@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
+#include "partition.hpp"
 #include "scan.hpp"
 
 namespace ptk {
@@ -9,23 +11,26 @@ namespace ptk {
 template <class T>
 class Forest;
 
-/// Answers one kind of search in one cloud: by brute force where that is faster, else with kd-trees.
+/// Answers one kind of search in one cloud, by whichever is fastest of brute force, shortlists and kd-trees.
+/// A result is k indices and squared distances, best first, and how many points were found. The remaining
+/// slots repeat the first, or hold 0 if there is none.
 template <class T>
 class Searcher {
  public:
-  /// `queries` is how many searches are coming.
+  using Found = std::function<void(Index query, Index count, const Index* indices, const T* squared)>;
+
+  /// For `queries` searches that come one at a time.
   Searcher(const Clouds<T>& cloud, const Search<T>& search, Index queries);
   ~Searcher();
 
-  /// Fills k indices and squared distances, best first, and returns how many points were found.
-  /// The remaining slots repeat the first, or hold 0 if there is none. Safe to call from several threads.
+  /// Safe to call from several threads.
   Index find(const Point<T>& query, Index* indices, T* squared) const;
 
-  /// The order in which to search for `queries` so that the cache stays warm. Empty if any order will do.
-  std::vector<Slot> visiting_order(const Clouds<T>& queries) const;
+  /// Searches around all the queries, in any order and on any thread.
+  static void find_all(const Clouds<T>& cloud, const Clouds<T>& queries, const Search<T>& search,
+                       const Found& found);
 
  private:
-  Clouds<T> cloud_;
   Search<T> search_;
   std::unique_ptr<Columns<T>> columns_;
   std::unique_ptr<Forest<T>> forest_;

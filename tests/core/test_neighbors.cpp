@@ -37,6 +37,12 @@ void on_every_case(Check check) {
           check(TestCloud<T>(kind, size, dim), TestCloud<T>(kind, 70, dim, 1), k);
         }
       }
+      // Dense enough for shortlists: the points themselves, and queries of another kind.
+      for (const Index k : {1, 20}) {
+        const TestCloud<T> points(kind, 1100, 3);
+        check(points, points, k);
+        check(points, TestCloud<T>(Kind::stray, 400, 3, 1), k);
+      }
     }
   });
 }
