@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pyptk.api.demonstration import demo
-    from pyptk.api.evaluation import evaluate
+    from pyptk.api.evaluation import evaluate, submission
     from pyptk.api.inspection import info
     from pyptk.api.prediction import load, predict
     from pyptk.api.training import Run, resume, train
     from pyptk.cloud import Mesh, PointCloud
-    from pyptk.contracts.dataset import Dataset, Item
+    from pyptk.contracts.dataset import Dataset, Item, Stream
     from pyptk.errors import PtkError
     from pyptk.io import read
 
@@ -23,6 +23,7 @@ __all__ = [
     "PointCloud",
     "PtkError",
     "Run",
+    "Stream",
     "demo",
     "evaluate",
     "info",
@@ -30,17 +31,18 @@ __all__ = [
     "predict",
     "read",
     "resume",
+    "submission",
     "train",
 ]
 
 _HOMES = {
     "api.demonstration": ("demo",),
-    "api.evaluation": ("evaluate",),
+    "api.evaluation": ("evaluate", "submission"),
     "api.inspection": ("info",),
     "api.prediction": ("load", "predict"),
     "api.training": ("Run", "resume", "train"),
     "cloud": ("Mesh", "PointCloud"),
-    "contracts.dataset": ("Dataset", "Item"),
+    "contracts.dataset": ("Dataset", "Item", "Stream"),
     "errors": ("PtkError",),
     "io": ("read",),
 }

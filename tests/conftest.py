@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import pyptk
+from ptk_datasets import town
 from pyptk import registry
 
 hypothesis.settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -21,6 +22,20 @@ TINY = {
     "samples.points": 64,
     "train.batch_size": 8,
     "train.learning_rate": 0.01,
+    "train.votes": 2,
+}
+
+TINY_SCENES = {
+    "model.widths": [16, 16],
+    "model.points": [32],
+    "model.neighbors": [8, 8],
+    "model.decoder_widths": [16],
+    "model.decoder_neighbors": [3],
+    "model.point_width": 16,
+    "samples.points": 256,
+    "samples.variants": 2,
+    "train.batch_size": 8,
+    "train.learning_rate": 0.02,
     "train.votes": 2,
 }
 
@@ -83,6 +98,38 @@ def objects(tmp_path_factory, make_object):
 def trained(tmp_path_factory, objects):
     """A finished run on `objects`. Do not change it."""
     return pyptk.train("convpoint-cls", objects, epochs=40, overrides=TINY, output=tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture(scope="session")
+def tiny_scenes():
+    return TINY_SCENES
+
+
+@pytest.fixture(scope="session")
+def make_survey():
+    """make_survey(path, columns, rows): a sparse LAZ of those 20 m lots of the synthetic town."""
+
+    def make(path, columns, rows):
+        town.write_laz(Path(path), (town.lot(column, row, 4, 0) for column in columns for row in rows))
+        return Path(path)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiles(tmp_path_factory, make_survey):
+    """train/a.laz, train/b.laz and test/c.laz, in a row. Do not change them."""
+    folder = tmp_path_factory.mktemp("tiles")
+    for number, name in enumerate(("train/a.laz", "train/b.laz", "test/c.laz")):
+        (folder / name).parent.mkdir(exist_ok=True)
+        make_survey(folder / name, range(3 * number, 3 * number + 3), range(2))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained_on_tiles(tmp_path_factory, tiles):
+    settings = TINY_SCENES | {"train.steps": 80}
+    return pyptk.train("convpoint-seg", tiles, overrides=settings, output=tmp_path_factory.mktemp("run"))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ptk_cli import terminal
-from ptk_cli.commands import demo, evaluate, info, listing, predict, train
+from ptk_cli.commands import demo, evaluate, info, listing, predict, submission, train
 from pyptk.contracts import progress
 from pyptk.errors import PtkError
 
@@ -26,6 +26,7 @@ app.command("info")(info.info)
 app.command("train")(train.train)
 app.command("evaluate")(evaluate.evaluate)
 app.command("predict")(predict.predict)
+app.command("submission")(submission.submission)
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,8 +47,9 @@ def _ptk(
 
     \b
     ptk demo
-    ptk train convpoint-cls my-objects/ --minutes 10 -o run
-    ptk predict run scan.xyz
+    ptk train convpoint-cls my-objects/ --minutes 10
+    ptk train convpoint-seg tiles/ --minutes 20 -o run
+    ptk predict run new/ -o labelled/
     """
 
 

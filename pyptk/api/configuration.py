@@ -35,7 +35,8 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def with_absolute_paths(table: dict[str, Any], folder: Path) -> dict[str, Any]:
-    for holder, key in ((table, "init_from"), (table.get("dataset", {}), "path")):
+    parts = [(table["parts"], name) for name in table.get("parts", ())]
+    for holder, key in ((table, "init_from"), (table.get("dataset", {}), "path"), *parts):
         if holder.get(key):
             holder[key] = str((folder / Path(str(holder[key])).expanduser()).resolve())
     return table
@@ -67,11 +68,17 @@ def _assignment(text: str) -> tuple[str, Any]:
 
 
 def resolve(
-    asked: Mapping[str, Any], *, base: Card | None, own_model: bool, own_dataset: Dataset | None
+    asked: Mapping[str, Any],
+    *,
+    base: Card | None,
+    parts: Mapping[str, Card],
+    own_model: bool,
+    own_dataset: Dataset | None,
 ) -> tuple[Config, type[Task[Any]]]:
     """Put the recipes under what the user asked for, and check and complete every table. Also gives the task.
 
     base: the model to start from, whose settings replace the recipes'. If it has no features, none are added.
+    parts: likewise, each for the model's setting of its name.
     own_model, own_dataset: the user passed that object itself, so it has neither recipes nor settings.
     """
     given = parse(Config, asked)
@@ -92,14 +99,20 @@ def resolve(
         task = registry.datasets.get(str(table["name"])).spec.task if table.get("name") else Classification.name
     if not own_dataset:
         layers.append(dataset_plugin(table, task).spec.recipes.get(given.recipe, {}))
-    for other in ([own_dataset.task] if own_dataset else []) + ([base.data.task] if base else []):
+    for other in ([own_dataset.task] if own_dataset else []) + [
+        card.data.task for card in (base, *parts.values()) if card
+    ]:
         if other != task:
-            raise UsageError(f"The model is for {task}, and the dataset or --init-from for {other}.")
+            raise UsageError(f"The model is for {task}, and the dataset, --init-from or --part for {other}.")
     if base:
         if not base.data.features:
             layers.append({"samples": {"features": []}})
         if model and base.model.name == model.name:
             layers.append({"model": base.model.settings})
+    for name, card in parts.items():
+        if model and name not in model.stored_settings({}):
+            raise UsageError(f"{model.name} has no part '{name}'.")
+        layers.append({"model": {name: card.model.settings} if model else {}})
 
     config = parse(Config, overlay(*layers, asked))
     if config.train.epochs and config.train.minutes:

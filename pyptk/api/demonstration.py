@@ -1,19 +1,27 @@
-"""The whole path, on built-in data."""
+"""The whole path, for objects and for scenes, on built-in data."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
-from pyptk import registry
+from pyptk import io, registry
 from pyptk.api.datasets import open_dataset
 from pyptk.api.inputs import AnyPath, unused_path
 from pyptk.api.prediction import load, predict
 from pyptk.api.training import Run, train
+from pyptk.cloud import LABEL_FIELD
+from pyptk.contracts.dataset import Item
 from pyptk.data.sources import read_source
+from pyptk.engine.predictor import Predictor
 from pyptk.io import atomic
+from pyptk.tasks import Classification, Scenes
+from pyptk.tasks.scenes.columns import class_indices
 from pyptk.viz.objects import draw_objects
+from pyptk.viz.scenes import draw_scene
 
 _RECIPE = "demo"
 _SHOWN = 12
@@ -21,35 +29,47 @@ _SHOWN = 12
 
 @dataclasses.dataclass(frozen=True)
 class Demo:
-    """prediction: for a file of an unseen object whose class is `truth`."""
+    """prediction: the row of `ptk predict --json`, for a file that the model has not seen."""
 
     run: Run
     prediction: dict[str, Any]
-    truth: str
     picture: Path
 
 
 def demo(
     output: AnyPath | None = None, *, minutes: float | None = None, device: str = "auto", overwrite: bool = False
-) -> Demo:
-    """Train pyptk's own model that has a "demo" recipe, score it, predict a file and draw the result."""
+) -> list[Demo]:
+    """For each task, train pyptk's own model that has a "demo" recipe, score it, predict a file and draw the result."""
     folder = Path(output) if output else unused_path(Path("ptk-demo"))
-    example, picture = folder / "example.xyz", folder / "result.png"
-    for file in (example, picture):
-        atomic.check_writable(file, overwrite=overwrite)
-    model = next(
-        plugin
-        for plugin in registry.models.plugins()
-        if plugin.package == registry.OWN_PACKAGE and _RECIPE in plugin.spec.recipes
-    )
-    run = train(model.name, recipe=_RECIPE, output=folder / "run", minutes=minutes, device=device, overwrite=overwrite)
+    shows = {Classification.name: ("objects", ".xyz", _name_objects), Scenes.name: ("scene", ".laz", _label_scene)}
+    for name, suffix, _ in shows.values():
+        for file in (f"{name}{suffix}", f"{name}.png"):
+            atomic.check_writable(folder / file, overwrite=overwrite)
+    done = []
+    for model in registry.models.plugins():
+        if model.package == registry.OWN_PACKAGE and _RECIPE in model.spec.recipes:
+            name, suffix, show = shows[model.spec.task]
+            run = train(
+                model.name, recipe=_RECIPE, output=folder / name, minutes=minutes, device=device, overwrite=overwrite
+            )
+            items = open_dataset(run.config.dataset, model.spec.task).splits["test"]
+            prediction, figure = show(run, load(run.path, device=device), items, folder / f"{name}{suffix}")
+            done.append(Demo(run, prediction, folder / f"{name}.png"))
+            with atomic.replacing(done[-1].picture) as partial:
+                figure.savefig(partial, format="png")
+    return done
 
-    items = open_dataset(run.config.dataset, model.spec.task).splits["test"][:_SHOWN]
-    clouds, truths = [read_source(item.source) for item in items], [str(item.label) for item in items]
-    with atomic.replacing(example) as partial:
-        np.savetxt(partial, clouds[0].positions, "%.4f")
-    predictor = load(run.path, device=device)
-    with atomic.replacing(picture) as partial:
-        figure = draw_objects(clouds, truths, list(predictor.predict_each(clouds)), run.scores["test"])
-        figure.savefig(partial, format="png")
-    return Demo(run, predict(predictor, example)[0], truths[0], picture)
+
+def _name_objects(run: Run, predictor: Predictor, items: Sequence[Item], file: Path) -> tuple[dict[str, Any], Figure]:
+    clouds, truths = [read_source(item.source) for item in items[:_SHOWN]], [str(item.label) for item in items[:_SHOWN]]
+    with atomic.replacing(file) as partial:
+        np.savetxt(partial, clouds[0].positions, "%.4f", header=f"a synthetic {truths[0]}")
+    figure = draw_objects(clouds, truths, list(predictor.predict_each(clouds)), run.scores["test"])
+    return predict(predictor, file)[0], figure
+
+
+def _label_scene(run: Run, predictor: Predictor, items: Sequence[Item], file: Path) -> tuple[dict[str, Any], Figure]:
+    (row,) = predict(predictor, str(items[0]), output=file, overwrite=True)
+    clouds = [io.read(row[key]) for key in ("path", "output")]
+    truth, predicted = (class_indices(predictor.card.data.classes, cloud.fields[LABEL_FIELD]) for cloud in clouds)
+    return row, draw_scene(clouds[0].positions, truth, predicted, run.scores["test"])

@@ -1,5 +1,7 @@
-"""Scoring a trained model."""
+"""Scoring trained models, here or on a benchmark's server."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,13 @@ from pyptk.engine.predictor import Predictor
 from pyptk.engine.run_folder import RunFolder
 from pyptk.errors import UsageError
 from pyptk.tasks import Scores
+from pyptk.tasks.metrics import pooled
+
+Model = AnyPath | Predictor
 
 
 def evaluate(
-    model: AnyPath | Predictor,
+    model: Model | Sequence[Model],
     dataset: AnyPath | Dataset | None = None,
     *,
     data: AnyPath | None = None,
@@ -25,29 +30,67 @@ def evaluate(
 ) -> Scores:
     """Score a model file or run folder on a dataset, by default the one it was trained with.
 
+    Several models are folds: each is scored on its own test data, and their confusion matrices are summed.
     `split` is by default "test", else "val", else all that the model was not trained on.
     The options are those of `ptk evaluate`.
     """
+    models = [model] if isinstance(model, str | os.PathLike | Predictor) else model
+    predictors = [as_predictor(one, device) for one in models]
+    folds = [_data_for(predictor, dataset, data) for predictor in predictors]
+    for predictor, fold in zip(predictors, folds, strict=True):
+        if folds.count(fold) > 1:
+            raise UsageError(f"{predictor.path} has the same test data as another of the runs, so they are not folds.")
+        if predictor.card.data.classes != predictors[0].card.data.classes:
+            raise UsageError(f"{predictor.path} has other classes than {predictors[0].path}, so they are not folds.")
+    given = {key: value for key, value in options.items() if value is not None}
+    return pooled(
+        [
+            predictor.evaluate(_opened(source, predictor), split=split, **usual | given)
+            for predictor, (source, usual) in zip(predictors, folds, strict=True)
+        ]
+    )
+
+
+def submission(
+    model: Model,
+    dataset: AnyPath | Dataset | None = None,
+    *,
+    data: AnyPath | None = None,
+    output: AnyPath = "submission",
+    device: str = "auto",
+    **options: Any,
+) -> list[Path]:
+    """Label a benchmark's test clouds, and write the files that its server scores into the folder `output`."""
     predictor = as_predictor(model, device)
-    if not isinstance(dataset, Dataset):
-        trained_with, samples = _training_data(predictor)
-        table = dataset_table(dataset, data)
-        if dataset is None or (table["name"] and table["name"] == trained_with.get("name")):
-            if data is None:
-                options = {key: samples.get(key) for key in ("up", "units")} | {
-                    key: value for key, value in options.items() if value is not None
-                }
-            table = trained_with | table
-        if not any(table.values()):
-            raise UsageError(f"Name the dataset or folder to score on: ptk evaluate {Path(predictor.path)} FOLDER")
-        dataset = open_dataset(table, predictor.card.data.task)
-    return predictor.evaluate(dataset, split=split, **options)
+    benchmark = _opened(_data_for(predictor, dataset, data)[0], predictor)
+    if not benchmark.submission:
+        raise UsageError("This dataset has no clouds for a benchmark's server, or its local copy lacks them.")
+    return predictor.write_submission(benchmark, Path(output), **options)
+
+
+def _opened(source: dict[str, Any] | Dataset, predictor: Predictor) -> Dataset:
+    return source if isinstance(source, Dataset) else open_dataset(source, predictor.card.data.task)
+
+
+def _data_for(
+    predictor: Predictor, dataset: AnyPath | Dataset | None, data: AnyPath | None
+) -> tuple[dict[str, Any] | Dataset, dict[str, Any]]:
+    """The dataset or its table, and the options that the run's own files were read with, if it is those."""
+    if isinstance(dataset, Dataset):
+        return dataset, {}
+    trained_with, samples = _training_data(predictor)
+    table, usual = dataset_table(dataset, data), {}
+    if dataset is None or (table["name"] and table["name"] == trained_with.get("name")):
+        table, usual = trained_with | table, {} if data else {key: samples.get(key) for key in ("up", "units")}
+    if not any(table.values()):
+        raise UsageError(f"Name the dataset or folder to score on: ptk evaluate {Path(predictor.path)} FOLDER")
+    return table, usual
 
 
 def _training_data(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The run's [dataset] and [samples] tables. A model file on its own knows only the registered name."""
+    """The run's [dataset] and [samples] tables. A model file on its own knows no path."""
     folder = RunFolder(predictor.path.parent)
     if predictor.path == folder.model and folder.config.is_file():
         config = read_config(folder.config)
         return config.get("dataset", {}), config.get("samples", {})
-    return {"name": predictor.card.dataset}, {}
+    return {"name": predictor.card.dataset, **predictor.card.dataset_settings}, {}

@@ -10,7 +10,7 @@ from pyptk import io
 from pyptk.api.inputs import AnyPath, input_files
 from pyptk.cloud import LABEL_FIELD, Mesh
 from pyptk.contracts import progress
-from pyptk.io.columns import field_names
+from pyptk.io.columns import find_field
 
 
 def info(*paths: AnyPath, label_field: str | None = None) -> list[dict[str, Any]]:
@@ -19,7 +19,7 @@ def info(*paths: AnyPath, label_field: str | None = None) -> list[dict[str, Any]
     summaries = []
     with progress.track("Reading", len(files)) as advance:
         for file, _ in files:
-            summaries.append(_summary(file, field_names([label_field or LABEL_FIELD])[0]))
+            summaries.append(_summary(file, label_field or LABEL_FIELD))
             advance(1)
     return summaries
 
@@ -34,7 +34,7 @@ def _summary(file: Path, label_field: str) -> dict[str, Any]:
         if axes.size:
             lows.append([axis.min() for axis in axes])
             highs.append([axis.max() for axis in axes])
-        labels = cloud.fields.get(label_field, np.empty(0))
+        labels = cloud.fields.get(find_field(cloud.fields, label_field) or "", np.empty(0))
         codes, counts = np.unique(labels[labels == labels], return_counts=True)
         classes.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
     frame = io.frame(file)

@@ -20,6 +20,7 @@ from pyptk.contracts.dataset import SPLITS, Axis, Dataset
 from pyptk.contracts.settings import parse
 from pyptk.engine import budget, model_file, models
 from pyptk.engine.learner import Learner
+from pyptk.engine.parts import Trained, fill_parts, joined_description
 from pyptk.engine.run_folder import RunFolder, RunState, model_path
 from pyptk.engine.runner import Runner, make_fabric
 from pyptk.engine.schedule import Schedule
@@ -63,6 +64,7 @@ def train(
     config: AnyPath | None = None,
     overrides: configuration.Overrides = (),
     init_from: AnyPath | None = None,
+    parts: Mapping[str, AnyPath] | None = None,
     device: str = "auto",
     overwrite: bool = False,
     dry_run: bool = False,
@@ -79,6 +81,7 @@ def train(
         "recipe": recipe,
         "seed": seed,
         "init_from": init_from and str(init_from),
+        "parts": parts and {name: str(path) for name, path in parts.items()},
         "samples.classes": classes,
         "samples.features": features,
         "samples.up": up,
@@ -101,34 +104,42 @@ def train(
         configuration.nested({key: value for key, value in arguments.items() if value is not None}),
         {"dataset": named},
     )
-    source = parse(Config, asked).init_from
-    base = model_file.load_model(model_path(Path(source))) if source else None
+    given = parse(Config, asked)
+    base = _trained(given.init_from) if given.init_from else None
+    filled = {name: _trained(path) for name, path in given.parts.items()}
+    if base and filled:
+        raise UsageError("Give --init-from or --part, not both.")
     module = model if isinstance(model, nn.Module) else None
     own_dataset = dataset if isinstance(dataset, Dataset) else None
     resolved, task_type = configuration.resolve(
-        asked, base=base and base[0], own_model=module is not None, own_dataset=own_dataset
+        asked,
+        base=base and base[0],
+        parts={name: card for name, (card, _) in filled.items()},
+        own_model=module is not None,
+        own_dataset=own_dataset,
     )
     reference = _reference(resolved, module)
     fabric = make_fabric(device, resolved.train.precision)
     folder = RunFolder(Path(output) if output else _default_folder(reference, resolved))
     folder.check_usable(overwrite=overwrite)
 
-    starting_point = base[0].data if base else None
+    starting_point = base[0].data if base else joined_description(filled) if filled else None
     task, splits = task_type.prepare(
         own_dataset or open_dataset(resolved.dataset, task_type.name), resolved, starting_point
     )
     network = models.build_model(reference, task.model_context(), resolved.seed) if module is None else module
     if base:
         models.initialize_from(network, reference, task, *base)
+    fill_parts(network, task.description, filled)
     runner = Runner(network, fabric, batch_size=task.inference_batch, workers=resolved.train.workers)
-    schedule = Schedule.of(resolved.train, len(splits["train"]), resolved.seed)
+    schedule = Schedule.of(resolved.train, len(splits["train"]), resolved.seed, _phases(network, resolved))
     seconds = 60 * resolved.train.minutes if resolved.train.minutes and not resolved.train.steps else None
     pace = budget.measure_pace(runner, task, schedule, splits["train"]) if seconds or dry_run else None
     if pace and seconds:
         spent = time.monotonic() - started
         steps = pace.steps_within(seconds - spent, schedule, splits)
         resolved = resolved.model_copy(update={"train": resolved.train.model_copy(update={"steps": steps})})
-        schedule = Schedule.of(resolved.train, schedule.items, resolved.seed)
+        schedule = Schedule.of(resolved.train, schedule.items, resolved.seed, schedule.shares)
         if (total := spent + pace.seconds(schedule, splits)) > 1.1 * seconds:
             log.warning("Reading and scoring leave too little of --minutes to train. This will take %.1f.", total / 60)
     _announce(runner, task, schedule, splits, pace)
@@ -139,6 +150,7 @@ def train(
         model=reference,
         data=task.description,
         dataset=resolved.dataset.get("name"),
+        dataset_settings={key: value for key, value in resolved.dataset.items() if isinstance(value, int | float)},
         votes=resolved.train.votes,
         steps=schedule.steps,
         steps_done=0,
@@ -182,7 +194,7 @@ def resume(
             raise DataError(f"The training data has changed. Put it back, or start a new run with --init-from {run}.")
         network = models.build_model(state.card.model, task.model_context()) if model is None else model
         models.load_weights(network, checkpoint.weights, folder.checkpoint)
-        schedule = Schedule(config.train, len(splits["train"]), config.seed, state.card.steps)
+        schedule = Schedule(config.train, len(splits["train"]), config.seed, state.card.steps, _phases(network, config))
         runner = Runner(network, fabric, batch_size=task.inference_batch, workers=config.train.workers)
         learner = Learner(runner, task, schedule)
         learner.restore(checkpoint.optimizer, state.scaler)
@@ -199,6 +211,15 @@ def _finish(learner: Learner, folder: RunFolder, state: RunState, splits: Mappin
     }
     tables.write_json(folder.scores, {name: found.as_dict() for name, found in scores.items()})
     return Run(folder.path, state.config, scores)
+
+
+def _trained(path: str) -> Trained:
+    return model_file.load_model(model_path(Path(path)))
+
+
+def _phases(network: nn.Module, config: Config) -> dict[str, float]:
+    """A part that was given is not trained again."""
+    return {name: share for name, share in getattr(network, "phases", {}).items() if name not in config.parts}
 
 
 def _reference(config: Config, module: nn.Module | None) -> ModelReference:

@@ -64,6 +64,8 @@ class Card(Settings):
     data: Description
     dataset: str | None
     """The registered dataset's name. A path is never stored: model files get passed on."""
+    dataset_settings: dict[str, int | float] = Field(default_factory=dict)
+    """Its numbers alone, such as which fold is the test."""
     votes: PositiveInt
     steps: int
     steps_done: int

@@ -39,6 +39,7 @@ class Config(Settings):
     recipe: str = "default"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     init_from: str | None = None
+    parts: dict[str, str] = Field(default_factory=dict)
     model: dict[str, Any] = Field(default_factory=dict)
     dataset: dict[str, Any] = Field(default_factory=dict)
     samples: dict[str, Any] = Field(default_factory=dict)

@@ -1,8 +1,9 @@
 """What a dataset gives to the tasks. It knows where its clouds are; sampling and batching are not its job."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from os import PathLike
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -13,8 +14,17 @@ from pyptk.errors import UsageError, unknown_name
 Axis = Literal["x", "y", "z"]
 SPLITS = ("train", "val", "test")
 
-Source: TypeAlias = PointCloud | ArrayLike | PathLike[str] | str | Callable[[], PointCloud]
-"""A cloud, an (N, D) array, a file, or a function that makes the cloud when it is needed."""
+
+@dataclass(frozen=True)
+class Stream:
+    """A cloud that a function gives piece by piece, from these files. What is cached of it lasts until one changes."""
+
+    chunks: Callable[[], Iterable[PointCloud]]
+    files: Sequence[Path] = ()
+
+
+Source: TypeAlias = PointCloud | ArrayLike | PathLike[str] | str | Stream | Callable[[], PointCloud]
+"""A cloud, an (N, D) array, a file, a stream, or a function that makes the cloud when it is needed."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,7 @@ class Dataset:
 
     classes: their names in order; by default, the sorted labels.
     codes: for scenes, the code in the files of each of `classes`. Other codes are not learned.
+    submission: for a benchmark whose server holds the test labels, each file to send it, with its cloud.
     up: the vertical axis, or None if the data does not say.
     mesh_up: that of the meshes that the clouds were sampled from, if it differs.
     units: of the positions, or None if they are arbitrary or the files state them.
@@ -44,6 +55,7 @@ class Dataset:
     task: str = "classification"
     classes: Sequence[str] = ()
     codes: Sequence[int] = ()
+    submission: Mapping[str, Item] = field(default_factory=dict)
     up: Axis | None = None
     mesh_up: Axis | None = None
     units: str | None = None

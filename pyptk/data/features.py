@@ -6,23 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyptk.cloud import COLOR_FIELDS, LABEL_FIELD, NORMAL_FIELDS
+from pyptk.cloud import COLOR_FIELDS, LABEL_FIELD, NORMAL_FIELDS, PointCloud
 from pyptk.contracts.card import Feature
 from pyptk.errors import DataError, UsageError
-from pyptk.io.columns import field_names
+from pyptk.io.columns import field_names, find_field
 
 Fields = Mapping[str, NDArray[np.float32]]
 
 _GROUPS = {"rgb": COLOR_FIELDS, "color": COLOR_FIELDS, "colour": COLOR_FIELDS, "normals": NORMAL_FIELDS, "none": ()}
+_GROUPS["reflectance"] = ("reflectance",)  # Some scanners store it beside the intensity.
 
 # What a sensor measures. Times, source ids and extra fields can give the label away, so they must be asked for.
-_MEASURED = (("intensity",), ("return_number", "number_of_returns"), COLOR_FIELDS, ("nir",))
+MEASURED = (("intensity",), ("return_number", "number_of_returns"), COLOR_FIELDS, ("nir",))
 
 
 def wanted_fields(spec: Sequence[str] | None) -> list[str]:
     """The fields that `spec` names, or without one all that may be chosen by default."""
     if spec is None:
-        return [name for group in _MEASURED for name in group]
+        return [name for group in MEASURED for name in group]
     names = [name for entry in spec for name in _GROUPS.get(entry.lower(), field_names([entry]))]
     if LABEL_FIELD in names:
         raise UsageError(f"'{LABEL_FIELD}' holds labels, so it cannot be a feature.")
@@ -31,13 +32,18 @@ def wanted_fields(spec: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def named_fields(cloud: PointCloud, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """Those of the fields that the cloud has, under the names that they were asked for by."""
+    return {name: cloud.fields[found] for name in names if (found := find_field(cloud.fields, name))}
+
+
 def measured_by_all(clouds: Sequence[Fields]) -> list[str]:
     """The sensor fields that every cloud really holds: a group that is all zeros is only a placeholder."""
 
     def holds(fields: Fields, group: Sequence[str]) -> bool:
         return fields.keys() >= set(group) and any(np.nan_to_num(fields[name]).any() for name in group)
 
-    return [name for group in _MEASURED if all(holds(fields, group) for fields in clouds) for name in group]
+    return [name for group in MEASURED if all(holds(fields, group) for fields in clouds) for name in group]
 
 
 def fit_feature(name: str, clouds: Sequence[Fields]) -> Feature:

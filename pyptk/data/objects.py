@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyptk.cloud import COLOR_FIELDS, LABEL_FIELD, Mesh, PointCloud
 from pyptk.contracts.dataset import Item
 from pyptk.data import cache
-from pyptk.data.features import unit_colors
+from pyptk.data.features import named_fields, unit_colors
 from pyptk.data.sources import naming, read_source
 from pyptk.data.surface import sample_surface
 from pyptk.errors import DataError
@@ -53,7 +53,7 @@ def load_pool(item: Item, size: int, fields: Sequence[str], *, cached: bool) -> 
 
 
 def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
-    fields = {name: cloud.fields[name] for name in wanted if name in cloud.fields}
+    fields = named_fields(cloud, wanted)
     if cloud.fields.keys() >= set(COLOR_FIELDS) and fields.keys() & COLOR_FIELDS:
         colors = unit_colors([cloud.fields[name] for name in COLOR_FIELDS])
         fields |= {name: values for name, values in zip(COLOR_FIELDS, colors, strict=True) if name in fields}

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyptk import io
 from pyptk.cloud import PointCloud
-from pyptk.contracts.dataset import Item, Source
+from pyptk.contracts.dataset import Item, Source, Stream
 from pyptk.errors import DataError, UsageError
 from pyptk.io import columns
 from pyptk.ops.arrays import is_tensor, on_host
@@ -18,6 +18,8 @@ from pyptk.ops.arrays import is_tensor, on_host
 def read_source(source: Source) -> PointCloud:
     if isinstance(source, str | PathLike):
         return io.read(source)
+    if isinstance(source, Stream):
+        return PointCloud.joined(source.chunks())
     if callable(source):
         return source()
     if isinstance(source, PointCloud):

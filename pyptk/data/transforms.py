@@ -11,6 +11,7 @@ Rotation = Literal["none", "quarter", "up", "any"]
 
 # Cyclic, so that handedness is kept.
 Z_UP_ORDER: dict[Axis, list[int]] = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}
+_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 def random_linear_map(
@@ -37,6 +38,14 @@ def mapped_normals(normals: NDArray[np.float32], matrix: NDArray[np.float32]) ->
     turned = normals @ np.linalg.inv(matrix).T
     lengths = np.linalg.norm(turned, axis=1, keepdims=True)
     return np.asarray(turned / np.where(lengths > 0, lengths, 1), np.float32)
+
+
+def jittered_colors(colors: NDArray[np.float32], amount: float, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Colours (N, 3) in 0..1, with brightness, contrast and saturation each scaled by up to 1 +- `amount`."""
+    brightness, contrast, saturation = rng.uniform(1 - amount, 1 + amount, 3)
+    colors = np.clip(colors * brightness, 0, 1)
+    colors = np.clip(contrast * colors + (1 - contrast) * np.nanmean(colors @ _LUMA), 0, 1)
+    return np.asarray(np.clip(saturation * colors + (1 - saturation) * (colors @ _LUMA)[:, None], 0, 1), np.float32)
 
 
 def into_unit_ball(points: NDArray[np.float32]) -> NDArray[np.float32]:

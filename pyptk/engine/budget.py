@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 import math
 import time
 from collections.abc import Iterator, Mapping
@@ -52,8 +53,11 @@ def measure_pace(runner: Runner, task: Task[Any], schedule: Schedule, samples: S
     weights = copy.deepcopy(runner.model.state_dict())
     learner = Learner(runner, task, endless)
     with progress.track("Timing a few steps", None):
-        batches = runner.batches(samples, endless.batches(samples, 0), endless.steps)
-        step = _seconds_each((learner.step(batch, 0) for batch in batches), seconds * 0.85)
+        batches, step = runner.batches(samples, endless.batches(samples, 0), endless.steps), 0.0
+        for phase in endless.phases:
+            share = phase.steps / endless.steps
+            steps = map(learner.step, batches, itertools.repeat(phase.first))
+            step += share * _seconds_each(steps, share * seconds * 0.85)
         keys = [(number % len(samples), 0) for number in range(256 * runner.batch_size)]
         vote = _seconds_each(runner.infer(samples, keys), seconds * 0.15) / runner.batch_size
     runner.model.load_state_dict(weights)

@@ -29,8 +29,12 @@ class Learner:
         runner, schedule = self.runner, self.schedule
         for group in self._optimizer.param_groups:
             group["lr"] = schedule.learning_rate(number)
+        phase = schedule.phase_at(number)
+        if phase.name:
+            runner.model.phase = phase.name  # type: ignore[assignment]
         runner.model.train()
-        with seeded(schedule.step_seed(number), runner.fabric.device), _eager_statistics(runner.model, number):
+        statistics = _eager_statistics(runner.model, number - phase.first)
+        with seeded(schedule.step_seed(number), runner.fabric.device), statistics:
             loss = self.task.loss(runner.logits(batch), batch, schedule.settings.label_smoothing)
             self._optimizer.zero_grad()
             runner.fabric.backward(loss)

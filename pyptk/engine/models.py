@@ -16,7 +16,7 @@ from pyptk.tasks.base import Task
 log = logging.getLogger(__name__)
 
 
-def build_model(reference: ModelReference, context: Mapping[str, int], seed: int = 0) -> nn.Module:
+def build_model(reference: ModelReference, context: Mapping[str, Any], seed: int = 0) -> nn.Module:
     if reference.package is None:
         raise PluginError(
             f"The model was trained as an unregistered {reference.name} object. "

@@ -36,6 +36,7 @@ class Predictor:
         self._task = task_named(self.card.data.task)(self.card.data)
         self.model = models.build_model(self.card.model, self._task.model_context()) if model is None else model
         models.load_weights(self.model.eval(), weights, self.path)
+        self._task.optional_features = getattr(self.model, "optional_features", ())
         self._runner = Runner(self.model, make_fabric(device), batch_size=self._task.inference_batch)
 
     @property
@@ -59,9 +60,15 @@ class Predictor:
 
     def evaluate(self, dataset: Dataset, *, split: str | None = None, **options: Any) -> Scores:
         """Scores on `split`. By default that is "test", else "val", else all that the model was not trained on."""
+        return self._task.evaluate(self._suited(dataset), split, self._runner.infer, self._options(options))
+
+    def write_submission(self, dataset: Dataset, folder: Path, **options: Any) -> list[Path]:
+        return self._task.write_submission(self._suited(dataset), folder, self._runner.infer, self._options(options))
+
+    def _suited(self, dataset: Dataset) -> Dataset:
         if dataset.task != self._task.name:
             raise UsageError(f"The model is for {self._task.name}, and the dataset for {dataset.task}.")
-        return self._task.evaluate(dataset, split, self._runner.infer, self._options(options))
+        return dataset
 
     def _options(self, options: Mapping[str, Any]) -> Options:
         given = {name: value for name, value in options.items() if value is not None and value is not False}

@@ -1,8 +1,10 @@
 """What happens at each step of a run. All of it is a pure function of the step, so resuming needs no other state."""
 
+import itertools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,19 +16,41 @@ DEFAULT_FEWEST_STEPS = 1000
 _MOST_REPORTS = 100
 
 
+class Phase(NamedTuple):
+    name: str
+    first: int
+    steps: int
+
+
 @dataclass(frozen=True)
 class Schedule:
+    """shares: the phases in order, with their lengths in `epochs`. The learning rate runs its course in each."""
+
     settings: Training
     items: int
     seed: int
     steps: int
+    shares: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, settings: Training, items: int, seed: int) -> "Schedule":
+    def of(cls, settings: Training, items: int, seed: int, shares: Mapping[str, float] | None = None) -> "Schedule":
         """With the length that the settings give. `minutes` must first be turned into steps."""
         per_epoch = cls(settings, items, seed, 0).steps_per_epoch
         epochs = settings.epochs or max(DEFAULT_EPOCHS, math.ceil(DEFAULT_FEWEST_STEPS / per_epoch))
-        return cls(settings, items, seed, settings.steps or epochs * per_epoch)
+        steps = settings.steps or round(epochs * per_epoch * (sum(shares.values()) if shares else 1))
+        return cls(settings, items, seed, max(steps, len(shares or ()), 1), shares or {})
+
+    @property
+    def phases(self) -> list[Phase]:
+        """Each has a step at least. A model that declares none has one, with no name."""
+        shares = self.shares or {"": 1.0}
+        spare = (self.steps - len(shares)) / sum(shares.values())
+        sums = itertools.accumulate(shares.values(), initial=0)
+        spans = itertools.pairwise(number + round(spare * total) for number, total in enumerate(sums))
+        return [Phase(name, first, end - first) for name, (first, end) in zip(shares, spans, strict=True)]
+
+    def phase_at(self, step: int) -> Phase:
+        return next(phase for phase in reversed(self.phases) if phase.first <= step)
 
     @property
     def batch_size(self) -> int:
@@ -55,12 +79,13 @@ class Schedule:
             yield [(index, draw) for draw, index in enumerate(indices, start=step * self.batch_size)]
 
     def learning_rate(self, step: int) -> float:
-        settings = self.settings
+        settings, (_, first, steps) = self.settings, self.phase_at(step)
+        step -= first
         if settings.schedule == "cosine":
-            decay = (1 + math.cos(math.pi * step / self.steps)) / 2
+            decay = (1 + math.cos(math.pi * step / steps)) / 2
         else:
-            decay = 0.1 ** sum(step >= round(milestone * self.steps) for milestone in settings.milestones)
-        return settings.learning_rate * min(decay, (step + 1) / max(settings.warmup * self.steps, 1))
+            decay = 0.1 ** sum(step >= round(milestone * steps) for milestone in settings.milestones)
+        return settings.learning_rate * min(decay, (step + 1) / max(settings.warmup * steps, 1))
 
     def step_seed(self, step: int) -> int:
         return int(np.random.SeedSequence([self.seed, step], spawn_key=[1]).generate_state(1, np.uint64)[0])

@@ -70,6 +70,8 @@ class Trainer:
         }
         self._loss_sum.zero_()
         message = f"Epoch {row['epoch']:g} of {schedule.epochs_at(schedule.steps):g}: loss {row['loss']:.3f}"
+        if phase := schedule.phase_at(step - 1).name:
+            message = message.replace(":", f" ({phase}):")
         if validation is not None:
             with progress.shown_by(None):
                 scores = self._learner.task.score(validation, self._learner.runner.infer, votes=1)

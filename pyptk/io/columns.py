@@ -1,7 +1,7 @@
 """From a table's columns to a cloud: by name where they have names, otherwise by position."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,13 +41,18 @@ def plain_name(heading: str) -> str:
 def field_names(headings: Iterable[str]) -> list[str]:
     """The usual name for each heading. An alias stays as it is if its usual name is taken."""
     names = [plain_name(heading) for heading in headings]
-    for place, name in enumerate(names):
-        if name in _ALIASES and _ALIASES[name] not in names:
-            names[place] = _ALIASES[name]
+    for alias, usual in _ALIASES.items():
+        if alias in names and usual not in names:
+            names[names.index(alias)] = usual
     for stand_in in ("height", "h", "alt", "depth"):
         if "z" not in names and stand_in in names:
             names[names.index(stand_in)] = "z"
     return names
+
+
+def find_field(names: Container[str], asked: str) -> str | None:
+    """Which of a cloud's fields the user means. One of that very name wins over one that it is an alias of."""
+    return next((name for name in (plain_name(asked), *field_names([asked])) if name in names), None)
 
 
 def from_named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> PointCloud:

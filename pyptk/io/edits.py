@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from pyptk.cloud import PointCloud
 from pyptk.errors import DataError
-from pyptk.io.columns import field_names
+from pyptk.io.columns import field_names, plain_name
 
 CHUNK_POINTS = 1 << 20
 
@@ -42,8 +42,12 @@ class Edit:
 
     def targets(self, headings: Sequence[str]) -> dict[str, str | None]:
         """For each field, the file's own heading for it, if it has one."""
-        own = dict(zip(field_names(headings), headings, strict=True))
-        return {name: name if name in headings else own.get(field_names([name])[0]) for name in self.fields}
+        own = {
+            name: heading
+            for names in (field_names(headings), map(plain_name, headings))
+            for name, heading in zip(names, headings, strict=True)
+        }
+        return {name: name if name in headings else own.get(plain_name(name)) for name in self.fields}
 
     def check_fits(self, name: str, dtype: DTypeLike) -> None:
         values = self.fields[name]

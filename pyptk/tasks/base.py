@@ -93,6 +93,8 @@ class Task(ABC, Generic[OptionsT]):
     settings_type: ClassVar[type[SampleSettings]]
     options_type: type[OptionsT]
     inference_batch = 32
+    optional_features: Sequence[str] = ()
+    """Those that the model can do without. Where a cloud lacks one, the model gets NaN."""
 
     def __init__(self, description: Description) -> None:
         self.description = description
@@ -131,10 +133,15 @@ class Task(ABC, Generic[OptionsT]):
     ) -> Iterator[dict[str, Any] | DataError]:
         """Write the results. Yields a row of JSON for each file, or what is wrong with it."""
 
-    def model_context(self) -> dict[str, int]:
+    def write_submission(self, dataset: Dataset, folder: Path, infer: Infer, options: OptionsT) -> list[Path]:
+        """Write the files of `dataset.submission`."""
+        raise UsageError(f"There are no submission files for {self.name}.")
+
+    def model_context(self) -> dict[str, Any]:
         """What a model's factory is told of the data."""
         found = self.description
-        return {"in_channels": len(found.features), "num_classes": len(found.classes), "dim": found.dim}
+        names = tuple(feature.name for feature in found.features)
+        return {"in_channels": len(names), "channel_names": names, "num_classes": len(found.classes), "dim": found.dim}
 
 
 def choose_split(dataset: Dataset, split: str | None) -> tuple[str, Sequence[Item], bool]:

@@ -1,7 +1,7 @@
 """Scores, all from one confusion matrix."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -71,3 +71,10 @@ class Evaluator:
             count=sum(truths),
             votes=votes,
         )
+
+
+def pooled(folds: Sequence[Scores]) -> Scores:
+    """From the sum of their confusion matrices. It states the fewest votes that any had."""
+    evaluator = Evaluator(list(folds[0].per_class))
+    evaluator.confusion += np.sum([fold.confusion for fold in folds], axis=0)
+    return replace(evaluator.scores(min(fold.votes for fold in folds)), unit=folds[0].unit, split=folds[0].split)

@@ -8,12 +8,12 @@ from pyptk.contracts.dataset import Axis
 from pyptk.contracts.settings import Settings
 
 
-def _names(value: Any) -> Any:
+def split_names(value: Any) -> list[str]:
     parts = value if isinstance(value, list | tuple) else str(value).split(",")
     return [str(part).strip() for part in parts if str(part).strip()]
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Names = Annotated[tuple[str, ...], BeforeValidator(split_names)]
 """A list, or one text with commas."""
 
 Share = Annotated[float, Field(ge=0, le=1)]

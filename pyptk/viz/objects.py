@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 
 from pyptk.cloud import PointCloud
 from pyptk.tasks import Prediction, Scores
+from pyptk.viz.camera import projected
 
 _COLUMNS = 4
 _RIGHT, _WRONG = "#1b7837", "#c51b2d"
-_TURN, _TILT = math.radians(30), math.radians(22)
+_TILT = math.radians(22)
 
 
 def draw_objects(
@@ -37,11 +38,9 @@ def draw_objects(
 
 
 def _draw_cloud(axes: Axes, cloud: PointCloud) -> None:
-    x, y, z = cloud.finite().positions.T
-    across, away = x * math.cos(_TURN) - y * math.sin(_TURN), x * math.sin(_TURN) + y * math.cos(_TURN)
-    upward, depth = z * math.cos(_TILT) + away * math.sin(_TILT), away * math.cos(_TILT) - z * math.sin(_TILT)
-    far_first = np.argsort(-depth)
-    axes.scatter(across[far_first], upward[far_first], c=z[far_first], s=4, cmap="viridis", linewidths=0)
+    positions = cloud.finite().positions
+    across, upward, far_first = projected(positions, _TILT)
+    axes.scatter(across[far_first], upward[far_first], c=positions[far_first, 2], s=4, cmap="viridis", linewidths=0)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()
 

@@ -5,6 +5,7 @@ import typer
 
 import pyptk
 from ptk_cli import options, scores, terminal
+from ptk_cli.commands.predict import show_rows
 from ptk_cli.commands.train import resumable
 
 
@@ -16,12 +17,13 @@ def demo(
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train, score and predict on built-in data, in under a minute."""
+    """Train, score and predict on built-in objects and a built-in survey, in about a minute."""
     with resumable():
-        done = pyptk.demo(output, device=device, overwrite=overwrite)
-    said = done.prediction
-    scores.show_summary(done.run.scores["test"])
-    terminal.show(f"{said['path']} is a {done.truth}, and the model says {said['label']} ({said['confidence']:.0%}).")
-    terminal.show(f"The picture is {done.picture}. Next:")
-    terminal.show(f"  {terminal.command('evaluate', done.run.path)}")
-    terminal.show(f"  {terminal.command('train', done.run.config.model['name'], 'YOUR_FOLDER', '--minutes', 10)}")
+        demos = pyptk.demo(output, device=device, overwrite=overwrite)
+    for done in demos:
+        terminal.show(f"\n{done.run.config.model['name']} on {done.run.config.dataset['name']}, which is synthetic:")
+        scores.show_summary(done.run.scores["test"])
+        show_rows([done.prediction])
+        terminal.show(f"The picture is {done.picture}. Next:")
+        terminal.show(f"  {terminal.command('evaluate', done.run.path)}")
+        terminal.show(f"  {terminal.command('train', done.run.config.model['name'], 'YOUR_FOLDER', '--minutes', 10)}")

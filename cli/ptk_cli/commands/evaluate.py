@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,10 +8,13 @@ from ptk_cli import options, scores, terminal
 
 
 def evaluate(
-    model: options.TrainedModel,
-    dataset: Annotated[
-        str | None, typer.Argument(help="A dataset's name, or a folder. Default: the one it was trained with.")
-    ] = None,
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="MODEL... [DATASET]",
+            help="A run folder or a model file, or one for each fold. Then a dataset or a folder; by default, its own.",
+        ),
+    ],
     data: options.Data = None,
     split: Annotated[
         str | None,
@@ -26,9 +30,11 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Score a trained model, class by class."""
+    last = Path(names[-1])
+    has_dataset = len(names) > 1 and not (last.suffix == ".safetensors" or any(last.glob("*.safetensors")))
     found = pyptk.evaluate(
-        model,
-        dataset,
+        names[:-1] if has_dataset else names,
+        names[-1] if has_dataset else None,
         data=data,
         split=split,
         votes=votes,

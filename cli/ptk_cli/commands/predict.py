@@ -37,6 +37,7 @@ def predict(
     json: options.Json = False,
 ) -> None:
     """Name the object in each file, or label every point of each scene."""
+    show = terminal.show_json if json else show_rows
     try:
         rows = pyptk.predict(
             model,
@@ -56,15 +57,13 @@ def predict(
             overwrite=overwrite,
         )
     except SomeFailedError as error:
-        _show(error.results, json)
+        show(error.results)
         raise
-    _show(rows, json)
+    show(rows)
 
 
-def _show(rows: list[dict[str, Any]], json: bool) -> None:
-    if json:
-        terminal.show_json(rows)
-    elif rows and "output" in rows[0]:
+def show_rows(rows: list[dict[str, Any]]) -> None:
+    if rows and "output" in rows[0]:
         for row in rows:
             kept = ", ".join(f"{count:,} of class {code}" for code, count in row["kept"].items())
             done = f"{row['points']:,} points, {row['changed']:,} changed" + (f"; kept {kept}" if kept else "")

@@ -41,6 +41,10 @@ def train(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as train.batch_size=16.")
     ] = None,
     init_from: Annotated[Path | None, _option("MODEL", "Start from these weights. New classes get a new head.")] = None,
+    parts: Annotated[
+        list[str] | None,
+        typer.Option("--part", metavar="NAME=MODEL", help="A trained model, as that part of a combined one."),
+    ] = None,
     resume: Annotated[Path | None, _option("RUN", "Carry on a stopped run.")] = None,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
@@ -71,6 +75,7 @@ def train(
         "config": config,
         "overrides": overrides or None,
         "init_from": init_from,
+        "parts": dict(map(_named_part, parts)) if parts else None,
         "overwrite": overwrite or None,
         "dry_run": dry_run or None,
     }
@@ -94,6 +99,13 @@ def train(
     if run.scores:
         terminal.show(f"  {terminal.command('evaluate', run.path)}")
     terminal.show(f"  {terminal.command('predict', run.path, 'YOUR_FILE')}")
+
+
+def _named_part(text: str) -> tuple[str, str]:
+    name, _, path = text.partition("=")
+    if not (name and path):
+        raise UsageError(f"--part takes NAME=MODEL, such as color=run, not '{text}'.")
+    return name.strip().lower(), path
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """ConvPoint (Boulch 2020): continuous convolutions on point clouds. This module holds only the light specs."""
 
-from ptk_convpoint.recipes import CLASSIFIER_RECIPES, SEGMENTER_RECIPES
+from ptk_convpoint.recipes import CLASSIFIER_RECIPES, FUSION_RECIPES, SEGMENTER_RECIPES
 from pyptk.contracts import LayerSpec, ModelSpec
 
 LAYER = LayerSpec(
@@ -20,4 +20,11 @@ SEGMENTER = ModelSpec(
     task="scenes",
     factory="ptk_convpoint.segmenter:Segmenter",
     recipes=SEGMENTER_RECIPES,
+)
+
+FUSION = ModelSpec(
+    summary="Two ConvPoint segmenters, with and without colour, and their residual fusion",
+    task="scenes",
+    factory="ptk_convpoint.fusion:Fusion",
+    recipes=FUSION_RECIPES,
 )

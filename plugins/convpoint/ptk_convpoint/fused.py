@@ -48,8 +48,9 @@ def convolve(
     mix_first = queries.shape[1] >= 2 * points.shape[1] and weight.shape[2] % _native.KERNEL_SIZE == 0
     if mix_first and features.shape[:2] == points.shape[:2]:
         result: Tensor = _MixFirst.apply(*geometry, features, packed, weight)
-        return result if bias is None else result + bias
-    result = _MixLast.apply(*geometry, features, packed, weight.flatten(0, 1), bias)
+        result = result if bias is None else result + bias
+    else:
+        result = _MixLast.apply(*geometry, features, packed, weight.flatten(0, 1), bias)
     return result
 
 

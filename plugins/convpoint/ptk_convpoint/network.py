@@ -19,6 +19,12 @@ LayerSettings = dict[str, dict[str, Any]] | None
 Neighborhoods = Mapping[str, ops.Neighborhood[Tensor]]
 
 
+def layer_arguments(layer: str, layer_settings: LayerSettings, **context: Any) -> dict[str, Any]:
+    for name in (layer_settings or {}).keys() - {layer, *registry.layers.names()}:
+        raise UsageError(unknown_name("layer in model.layer_settings", name, registry.layers.names()))
+    return context | (layer_settings or {}).get(layer, {})
+
+
 class Network(nn.Module, ABC):
     """points (B, N, dim), features (B, N, in_channels) or None -> logits. Without features, it is fed ones."""
 
@@ -28,13 +34,11 @@ class Network(nn.Module, ABC):
         self, in_channels: int, layer: str, layer_settings: LayerSettings, dropout: float, **context: Any
     ) -> None:
         super().__init__()
-        for name in (layer_settings or {}).keys() - {layer, *registry.layers.names()}:
-            raise UsageError(unknown_name("layer in model.layer_settings", name, registry.layers.names()))
         self.in_channels = in_channels
         self.plan: dict[str, Step] = {}
         self.blocks = nn.ModuleDict()
         self.dropout = nn.Dropout(dropout)
-        self._layer, self._settings = layer, context | (layer_settings or {}).get(layer, {})
+        self._layer, self._settings = layer, layer_arguments(layer, layer_settings, **context)
 
     def _add(self, name: str, step: Step, in_channels: int, out_channels: int) -> None:
         self.plan[name] = step

@@ -32,3 +32,46 @@ TOWN = DatasetSpec(
     task="scenes",
     factory="ptk_datasets.town:town",
 )
+
+
+def _scene_recipes(default: Recipe, paper: Recipe, epochs: int) -> dict[str, Recipe]:
+    """A benchmark is trained on whole, however large."""
+    whole = {"most_voxels": 300_000_000}
+    return {
+        "default": {"samples": {**default, **whole}},
+        "paper": {"samples": {**paper, **whole}, "train": {"epochs": epochs}},
+    }
+
+
+S3DIS = DatasetSpec(
+    summary="Stanford indoor spaces: 272 rooms in 13 classes (--data)",
+    task="scenes",
+    factory="ptk_datasets.s3dis:s3dis",
+    recipes=_scene_recipes(
+        {"column": 3, "voxel": 0.05, "relief": 0},
+        {"column": 2, "voxel": 0.001, "step": 0.1, "features": ["rgb"], "color_jitter": 0.4},
+        epochs=50,
+    ),
+)
+
+SEMANTIC3D = DatasetSpec(
+    summary="Semantic3D: 30 terrestrial scans in 8 classes (--data)",
+    task="scenes",
+    factory="ptk_datasets.semantic3d:semantic3d",
+    recipes=_scene_recipes(
+        {"column": 12, "voxel": 0.12},
+        {"column": 8, "voxel": 0.1, "step": 0.5, "features": ["rgb"], "color_jitter": 0.4},
+        epochs=100,
+    ),
+)
+
+NPM3D = DatasetSpec(
+    summary="Paris-Lille-3D: mobile scans of streets in 9 classes (--data)",
+    task="scenes",
+    factory="ptk_datasets.npm3d:npm3d",
+    recipes=_scene_recipes(
+        {"column": 12, "voxel": 0.12},
+        {"column": 8, "voxel": 0.001, "step": 0.5, "features": ["intensity"]},
+        epochs=100,
+    ),
+)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyptk.cloud import PointCloud
+from pyptk.contracts.dataset import Stream
 from pyptk.data.scenes.scene import Scene
 from pyptk.data.scenes.spill import Table
-from pyptk.io import columns
 
 _LEAST_TOLERANCE = 1.0  # metres
 _TOLERANCE_IN_SPACINGS = 4
@@ -21,8 +21,9 @@ class Neighbors:
 
     def __init__(self, scenes: Sequence[Scene], halo: float, folder: Path | None) -> None:
         self._halo, self._folder = halo, folder
-        # By content, so that the order of the arguments changes nothing.
-        scenes = sorted((scene for scene in scenes if scene.survey.points), key=lambda scene: scene.survey.content)
+        # A dataset's streams are rooms or scans. The rest go by place, so that the order given changes nothing.
+        scenes = [scene for scene in scenes if scene.survey.points and not isinstance(scene.item.source, Stream)]
+        scenes.sort(key=lambda scene: (scene.survey.low, scene.survey.content))
         lows, highs = (np.reshape([getattr(one.survey, end) for one in scenes], (-1, 3)) for end in ("low", "high"))
         self._waiting = {}
         for place, scene in enumerate(scenes):
@@ -43,7 +44,8 @@ class Neighbors:
             if rim := self._rims[lender]:
                 table, spans = rim
                 for rows in (table.read(*span) for span in spans):
-                    cloud = columns.from_array(rows)
+                    fields = {name: rows[name] for name in (rows.dtype.names or ())[3:]}
+                    cloud = PointCloud(np.column_stack([rows[axis] for axis in "xyz"]), fields)
                     yield cloud.select(_within(cloud.positions, low, high)), lender
         needed = {lender for lenders in self._waiting.values() for lender in lenders}
         self._drop(self._rims.keys() - needed)

@@ -5,72 +5,73 @@ import functools
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyptk import io
 from pyptk.cloud import COLOR_FIELDS, LABEL_FIELD, PointCloud
-from pyptk.contracts.dataset import Axis, Item
+from pyptk.contracts.dataset import Axis, Item, Stream
 from pyptk.data import cache
-from pyptk.data.features import color_range
+from pyptk.data.features import MEASURED, color_range, named_fields
 from pyptk.data.scenes import units
 from pyptk.data.scenes.survey import Survey, codes_of, survey
 from pyptk.data.sources import naming, read_source
 from pyptk.data.transforms import Z_UP_ORDER
-from pyptk.errors import DataError
+from pyptk.errors import DataError, listed
 from pyptk.io import atomic, edits
+from pyptk.io.columns import field_names
 
 _SURVEY_VERSION = 1
 _STEPS_PER_METRE = 8192
 """Local positions are rounded to these. No decimal lies halfway between two, so a moved scene rounds the same."""
 
 
-class Scene:
-    """fields: those that may be needed, besides the labels."""
+class Needs(NamedTuple):
+    """fields: those to read, besides the labels. required: those of them without which a scene is refused."""
 
-    def __init__(
-        self,
-        item: Item,
-        frame: io.Frame,
-        metres: tuple[float, float],
-        up: Axis,
-        label_field: str,
-        fields: Sequence[str],
-    ) -> None:
-        self.item, self.frame, self.label_field = item, frame, label_field
+    fields: Sequence[str]
+    required: Sequence[str] = ()
+    label_field: str = LABEL_FIELD
+
+
+class Scene:
+    def __init__(self, item: Item, frame: io.Frame, metres: tuple[float, float], up: Axis, needs: Needs) -> None:
+        self.item, self.frame, self.label_field, self._required = item, frame, needs.label_field, needs.required
         self._scale, self._order = np.array([metres[0], *metres]), Z_UP_ORDER[up]
-        self._wanted = sorted({*fields, label_field, LABEL_FIELD, "withheld", "synthetic"})
+        self._wanted = sorted({*needs.fields, needs.label_field, "withheld", "synthetic"})
 
     def chunks(self) -> Iterator[PointCloud]:
         """As they are in the source."""
+        source = self.item.source
         if path := _path_of(self.item):
-            yield from io.chunks(path, self._wanted)
+            yield from io.chunks(path, {*self._wanted, *(field_names([name])[0] for name in self._wanted)})
             return
         with naming(self.item):
-            cloud = read_source(self.item.source)
-        for first in range(0, max(len(cloud), 1), edits.CHUNK_POINTS):
-            yield cloud.select(slice(first, first + edits.CHUNK_POINTS))
+            for cloud in source.chunks() if isinstance(source, Stream) else [read_source(source)]:
+                for first in range(0, max(len(cloud), 1), edits.CHUNK_POINTS):
+                    yield cloud.select(slice(first, first + edits.CHUNK_POINTS))
 
     def placed(self, chunk: PointCloud) -> tuple[PointCloud, NDArray[np.bool_]]:
         """The chunk's points that are finite and not withheld, in metres and with z up; and which they are."""
         if chunk.positions.shape[1] != 3:
             raise DataError(f"{self.item}: a scene needs x, y and z, and its points are 2D.")
         usable = np.isfinite(np.einsum("nd->n", chunk.positions)) & (chunk.fields.get("withheld", 0) == 0)
-        wanted = PointCloud(
-            chunk.positions, {name: chunk.fields[name] for name in self._wanted if name in chunk.fields}
-        )
+        wanted = PointCloud(chunk.positions, named_fields(chunk, self._wanted))
+        self.refuse_if_missing([name for name in self._required if name not in wanted.fields])
         kept = wanted if usable.all() else wanted.select(usable)
         return PointCloud(kept.positions.take(self._order, axis=1) * self._scale, kept.fields), usable
 
     @functools.cached_property
     def survey(self) -> Survey:
-        path = _path_of(self.item)
-        if path is None:
+        path, source = _path_of(self.item), self.item.source
+        files = [path] if path else source.files if isinstance(source, Stream) else ()
+        if not files:
             return self._surveyed()
-        asked = cache.key(_SURVEY_VERSION, self._scale.tolist(), self._order, self.label_field, self._wanted)
-        entry = cache.version_folder("surveys", path) / asked
+        others = [(file.name, cache.stamp(file)) for file in files[1:]]
+        asked = cache.key(_SURVEY_VERSION, self._scale.tolist(), self._order, self.label_field, self._wanted, others)
+        entry = cache.version_folder("surveys", files[0]) / asked
         with contextlib.suppress(OSError, ValueError):
             return Survey.model_validate_json(entry.read_bytes())
         found = self._surveyed()
@@ -78,6 +79,18 @@ class Scene:
             entry.parent.mkdir(parents=True, exist_ok=True)
             atomic.write_text(entry, found.model_dump_json())
         return found
+
+    def lacking(self, fields: Sequence[str]) -> list[str]:
+        """Those that are absent, or only placeholders: a sensor's field, or all of its colour, at zero throughout."""
+        held = self.survey.fields
+        blank = {name for group in MEASURED if not any(map(held.get, group)) for name in group}
+        return [name for name in fields if name not in held or name in blank]
+
+    def refuse_if_missing(self, missing: Sequence[str]) -> None:
+        if missing:
+            raise DataError(
+                f"{self.item}: it has no {listed(missing)}, which the model uses. See --features in training."
+            )
 
     def local(self, positions: NDArray[np.float64]) -> NDArray[np.float64]:
         """Placed positions, from the anchor."""
@@ -88,9 +101,14 @@ class Scene:
             return codes_of(cloud, self.label_field)
 
     def measured(self, cloud: PointCloud, fields: Sequence[str]) -> NDArray[np.float32]:
-        """(N, len(fields)), free of this file's scales: intensity is its rank in the file, and colours are 0 to 1."""
-        table = np.empty((len(cloud), len(fields)), np.float32)
+        """(N, len(fields)), free of this file's scales: intensity is its rank in the file, and colours are 0 to 1.
+
+        What the scene lacks is NaN.
+        """
+        table, lacking = np.full((len(cloud), len(fields)), np.nan, np.float32), self.lacking(fields)
         for column, name in enumerate(fields):
+            if name in lacking:
+                continue
             values: NDArray[Any] = cloud.fields[name]
             if quantiles := self.survey.quantiles.get(name):
                 values = np.interp(values, quantiles, np.linspace(0, 1, len(quantiles)))
@@ -109,7 +127,7 @@ class Scene:
 
 
 def open_scenes(
-    items: Sequence[Item], fields: Sequence[str], *, label_field: str, up: Axis, given: str | None, trained: str | None
+    items: Sequence[Item], needs: Needs, *, up: Axis, given: str | None, trained: str | None
 ) -> list[Scene | DataError]:
     """Each item as a scene, or what is wrong with it. given: --units. trained: that of the training data."""
     frames: dict[int, io.Frame] = {}
@@ -123,7 +141,7 @@ def open_scenes(
     for place, frame in frames.items():
         try:
             metres = units.metres_per_unit(str(items[place]), frame, given, doubt)
-            opened[place] = Scene(items[place], frame, metres, up, label_field, fields)
+            opened[place] = Scene(items[place], frame, metres, up, needs)
         except DataError as error:
             opened[place] = error
     return [opened[place] for place in range(len(items))]

@@ -1,7 +1,8 @@
 """Points on disk, found again by place."""
 
+import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -9,6 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyptk import ops
+
+_LONGEST_SPAN = 1 << 18
+_CROWDED = 5000
+
+
+class Span(NamedTuple):
+    start: int
+    stop: int
+    own: bool
 
 
 class Box(NamedTuple):
@@ -35,7 +45,7 @@ class Table:
 
     def write(self, start: int, rows: NDArray[Any]) -> None:
         self._file.seek(start * self.dtype.itemsize)
-        self._file.write(rows.tobytes())
+        self._file.write(np.ascontiguousarray(rows).view(np.uint8).data)
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         self._file.seek(start * self.dtype.itemsize)
@@ -60,35 +70,54 @@ class Spill:
         self._parts.append(np.column_stack([grid.cells, start + grid.starts[:-1], start + grid.starts[1:]]))
         return start, self.size
 
-    def spans(self, box: Box) -> list[tuple[int, int]]:
-        """Where the box's records start and stop, in as few pieces as can be."""
-        starts, stops = self._runs()[box.holds(self._runs()), 2:].T
-        apart = starts[1:] != stops[:-1]
-        return list(zip([*starts[:1], *starts[1:][apart]], [*stops[:-1][apart], *stops[-1:]], strict=True))
+    def spans(self, box: Box, halo: int, before: int) -> list[Span]:
+        """The records of the box and of `halo` cells around it, in order and in few pieces.
 
-    def boxes(self, before: int, most: int, halo: int) -> Iterator[Box]:
+        Own are those inside the box, among the first `before`.
+        """
+        runs = self._runs()[box.grown(halo).holds(self._runs())]
+        starts, stops = runs[:, 2:].T
+        own = box.holds(runs) & (starts < before)
+        apart = (starts[1:] != stops[:-1]) | (own[1:] != own[:-1]) | (np.diff(starts // _LONGEST_SPAN) > 0)
+        first, last = np.append(True, apart), np.append(apart, True)
+        return list(map(Span, starts[first].tolist(), stops[last].tolist(), own[first].tolist()))
+
+    def boxes(self, before: int, most: int, halo: int, distinct: Callable[[list[Span]], int]) -> Iterator[Box]:
         """Cover the first `before` records with boxes that, with `halo` cells around them, hold at most `most`.
 
-        A single cell is never split, however full.
+        distinct: how many of some records count. A single cell is never split, however full.
         """
-        pending = [(self._runs()[self._runs()[:, 2] < before], self._runs())]
+        cells = self._cells(before, distinct)
+        pending = [(cells[cells[:, 3] > 0], cells)]
         while pending:
             own, near = pending.pop()
             if not len(own):
                 continue
             box = Box(own[:, :2].min(0), own[:, :2].max(0) + 1)
             near = near[box.grown(halo).holds(near)]
-            axis = int(np.argmax(box.high - box.low))
-            if (near[:, 3] - near[:, 2]).sum() <= most or box.high[axis] - box.low[axis] == 1:
+            axis, tiles = int(np.argmax(box.high - box.low)), math.ceil(near[:, 2].sum() / most)
+            if tiles <= 1 or box.high[axis] - box.low[axis] == 1:
                 yield box
                 continue
             own = own[np.argsort(own[:, axis], kind="stable")]
-            totals = np.cumsum(own[:, 3] - own[:, 2])
+            totals = np.cumsum(own[:, 2])
             # Halving alone could leave every tile just over half full, and so pay for more halos.
-            tiles = int(np.ceil((near[:, 3] - near[:, 2]).sum() / most))
-            middle = own[np.searchsorted(totals, totals[-1] * (max(tiles // 2, 1) / max(tiles, 2))), axis]
+            middle = own[np.searchsorted(totals, totals[-1] * (tiles // 2 / tiles)), axis]
             first = own[:, axis] < max(middle, box.low[axis] + 1)
             pending += [(own[~first], near), (own[first], near)]
+
+    def _cells(self, before: int, distinct: Callable[[list[Span]], int]) -> NDArray[np.int64]:
+        """For each occupied cell: its x and y, its count, and whether it has any of the first `before` records."""
+        runs = self._runs()
+        if not len(runs):
+            return runs
+        grid = ops.occupancy_grid(runs[:, :2].astype(np.float64), 1, origin=(0, 0, 0))
+        counts = np.add.reduceat((runs[:, 3] - runs[:, 2])[grid.order], grid.starts[:-1])
+        # Near a terrestrial scanner, every chunk may bring the same voxels again.
+        for cell in np.flatnonzero((counts > _CROWDED) & (np.diff(grid.starts) > 2)):
+            members = runs[grid.order[grid.starts[cell] : grid.starts[cell + 1]]]
+            counts[cell] = distinct([Span(start, stop, False) for start, stop in members[:, 2:].tolist()])
+        return np.column_stack([grid.cells, counts, runs[grid.order[grid.starts[:-1]], 2] < before])
 
     def _runs(self) -> NDArray[np.int64]:
         if len(self._parts) > 1:

@@ -19,7 +19,7 @@ _DENSITY_CELL = 4.0  # metres
 _MOST_DENSITY_CELLS = 100_000
 _QUANTILES = np.linspace(0, 1, 65)
 _SAMPLED_PER_CHUNK = 10_000
-RANKED_FIELDS = ("intensity", "nir")
+RANKED_FIELDS = ("intensity", "reflectance", "nir")
 
 
 class Survey(Settings):

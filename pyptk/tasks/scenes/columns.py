@@ -14,9 +14,10 @@ _FARTHEST_FEATURE = 6
 
 
 class Inputs:
-    """Turns voxels into a model's points and features."""
+    """Turns voxels into a model's points and features. optional: the features that stay NaN where all are."""
 
-    def __init__(self, features: Sequence[Feature]) -> None:
+    def __init__(self, features: Sequence[Feature], optional: Sequence[str] = ()) -> None:
+        self._optional = np.array([feature.name in optional for feature in features], np.bool_)
         self._means = np.array([feature.mean for feature in features], np.float32)
         self._scales = np.array([feature.scale for feature in features], np.float32)
 
@@ -26,8 +27,10 @@ class Inputs:
         return np.asarray(positions - np.array([center[0], center[1], middle]), np.float32)
 
     def features(self, raw: NDArray[np.float32]) -> NDArray[np.float32]:
+        """A missing value becomes the mean."""
         scaled = np.clip((raw - self._means) / self._scales, -_FARTHEST_FEATURE, _FARTHEST_FEATURE)
-        scaled[np.isnan(scaled)] = 0
+        if (missing := np.isnan(scaled)).any():
+            scaled[missing & ~(self._optional & missing.all(0))] = 0
         return scaled
 
 

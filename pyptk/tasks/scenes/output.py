@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from pyptk.cloud import LABEL_FIELD, PointCloud
 from pyptk.contracts.card import Class
 from pyptk.errors import UsageError
 from pyptk.io import atomic, edits
-from pyptk.io.columns import field_names
+from pyptk.io.columns import field_names, plain_name
 from pyptk.tasks.base import InputFile
 from pyptk.tasks.scenes.labelling import ChunkLabels
 from pyptk.tasks.scenes.settings import SceneOptions
@@ -59,9 +59,12 @@ class Output:
         if field_names([self._field])[0] in ("x", "y", "z", *(["confidence"] if options.confidence else [])):
             raise UsageError(f"--field cannot be '{self._field}'.")
         self._learned = [int(code) for found in classes for code in found.codes]
+        self._in_place = plain_name(self._field) == LABEL_FIELD
         self._asprs = io.frame(path).asprs
-        highest = self._codes.max()
-        fields = {self._field: self._codes.astype(np.min_scalar_type(highest) if highest < 2**16 else np.int32)}
+        extremes = np.array([*self._codes, *(() if self._in_place else options.keep_classes or ())])
+        fields = {
+            self._field: extremes.astype(np.min_scalar_type(extremes.max()) if extremes.max() < 2**16 else np.int32)
+        }
         fields |= {"confidence": np.array([0, 1], np.float32)} if options.confidence else {}
         self._write = io.writer(path, target, io.Edit(fields, options.upgrade))
 
@@ -75,9 +78,9 @@ class Output:
             nonlocal changed
             indices, confidence = labels(chunk)
             codes = self._codes[indices]
-            if (before := chunk.fields.get(field_names([self._field])[0])) is not None:
+            if (before := chunk.fields.get(LABEL_FIELD)) is not None:
                 before = np.nan_to_num(before).astype(np.int64)
-                keep = (indices < 0) | self._keeps(before)
+                keep = ((indices < 0) & self._in_place) | self._keeps(before)
                 codes, confidence = np.where(keep, before, codes), np.where(keep, np.float32(0), confidence)
                 kept.update(_counted(before[keep]))
             changed += len(codes) if before is None else int((codes != before).sum())
@@ -98,11 +101,17 @@ class Output:
         }
 
     def _keeps(self, before: NDArray[np.int64]) -> NDArray[np.bool_]:
-        asked = self._options.keep_classes
-        if asked is None:
-            by_default = self._asprs and field_names([self._field])[0] == LABEL_FIELD
-            return ~np.isin(before, [*self._learned, *_UNCLASSIFIED]) & by_default
-        return np.isin(before, [int(code) for code in asked if code != "none"])
+        if self._options.keep_classes is not None:
+            return np.isin(before, self._options.keep_classes)
+        return ~np.isin(before, [*self._learned, *_UNCLASSIFIED]) & (self._asprs and self._in_place)
+
+
+def write_code_list(path: Path, classes: Sequence[Class], chunks: Iterable[NDArray[np.int64]]) -> None:
+    """A line for each point, with the code of its class index."""
+    lines = np.array([b"%d\n" % code for code in output_codes(classes)])
+    with atomic.replacing(path) as partial, partial.open("wb") as file:
+        for indices in chunks:
+            file.write(lines[indices].tobytes().replace(b"\0", b""))
 
 
 def _counted(codes: NDArray[Any]) -> dict[int, int]:

@@ -3,21 +3,27 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pyptk.cloud import LABEL_FIELD, NORMAL_FIELDS
 from pyptk.contracts import progress
-from pyptk.contracts.card import Class, Feature
-from pyptk.contracts.dataset import Dataset, Item
+from pyptk.contracts.card import Class, Description, Feature
+from pyptk.contracts.config import Config
+from pyptk.contracts.dataset import Dataset
+from pyptk.contracts.settings import parse
 from pyptk.data import cache, features
 from pyptk.data.classes import choose_classes
 from pyptk.data.scenes.blocks import Block, blocks_of
-from pyptk.data.scenes.scene import Scene, open_scenes
+from pyptk.data.scenes.scene import Scene
 from pyptk.data.scenes.tiles import Voxelling
-from pyptk.errors import DataError, UsageError, listed, raise_together
-from pyptk.io.columns import field_names
+from pyptk.data.scenes.variants import Variant, variants
+from pyptk.errors import DataError, UsageError, listed
+from pyptk.tasks.base import warn_of_overlap
+from pyptk.tasks.scenes import opening
+from pyptk.tasks.scenes.samples import TrainingColumns, ValidationColumns
 from pyptk.tasks.scenes.settings import SceneSettings
 
 log = logging.getLogger(__name__)
@@ -26,40 +32,79 @@ _NEVER_LEARNED = {0, 7, 12, 18}
 """LAS's codes for never classified, low noise, overlap and high noise."""
 _FEWEST_POINTS = 500
 _MOST_CLASSES = 1000
-_MOST_FILES = 100
-_POINTS_READ_PER_VOXEL = 10
+_VOXELS_PER_MINUTE = 400_000
+_FEWEST_VOXELS, _MOST_VOXELS = 3_000_000, 12_000_000
+_MOST_TEST_POINTS = 5_000_000
+_POINTS_READ_PER_VOXEL = 20
 _LEAST_CONTEXT = 16.0  # metres
+_SAMPLES_PER_COLUMN = 2
 _LAYERS = 1.9
 """A typical column has about this many voxels over each cell of the ground, with room to spare."""
 
 
-def surveyed(items: Sequence[Item], dataset: Dataset, settings: SceneSettings, title: str) -> list[Scene]:
-    """The labelled scenes. Of very many, a fixed random choice, with as many points as training can use."""
-    wanted = features.wanted_fields(settings.features)
-    label_field = field_names([settings.label_field or LABEL_FIELD])[0]
-    if label_field in wanted or set(wanted) & set(NORMAL_FIELDS):
-        raise UsageError("Neither the labels nor stored normals can be features of a scene. Change --features.")
-    up, given = settings.up or dataset.up or "z", settings.units or dataset.units
-    opened = open_scenes(items, wanted, label_field=label_field, up=up, given=given, trained=None)
-    raise_together([scene for scene in opened if isinstance(scene, DataError)])
+class Prepared(NamedTuple):
+    """class_counts: the training voxels of each class."""
 
-    scenes: list[Scene] = []
-    with progress.track(title, len(opened)) as advance:
-        for place in np.random.default_rng(0).permutation(len(opened))[:_MOST_FILES]:
-            if sum(scene.survey.points for scene in scenes) >= _POINTS_READ_PER_VOXEL * settings.most_voxels:
-                break
-            if isinstance(scene := opened[place], Scene):
-                check_labelled(scene)
-                scenes.append(scene)
-            advance(1)
-    if len(scenes) < len(opened):
-        log.info("Using %d of the %d files. --set samples.most_voxels=... takes more.", len(scenes), len(opened))
-    return [scene for scene in scenes if scene.survey.classes]
+    description: Description
+    training: TrainingColumns
+    validation: ValidationColumns
+    test: list[Scene]
+    class_counts: NDArray[np.float64]
 
 
-def check_labelled(scene: Scene) -> None:
-    if scene.survey.classes is None:
-        raise DataError(f"{scene.item}: it has no field '{scene.label_field}'. Name the labels with --label-field.")
+def prepare(task: str, dataset: Dataset, config: Config, base: Description | None) -> Prepared:
+    # The first model's features are in its voxels, and its held-out squares in its columns.
+    inherited = {"voxel": base.samples["voxel"], "column": base.samples["column"], "up": base.up} if base else {}
+    given = {key: value for key, value in config.samples.items() if value is not None}
+    settings = parse(SceneSettings, inherited | given, "samples")
+    affordable = _VOXELS_PER_MINUTE * (config.train.minutes or math.inf)
+    most_voxels = settings.most_voxels or round(min(max(affordable, _FEWEST_VOXELS), _MOST_VOXELS))
+    read = {"train": _POINTS_READ_PER_VOXEL * most_voxels, "val": 2 * most_voxels, "test": _MOST_TEST_POINTS + 1}
+    trained, apart, tested = (
+        opening.for_training(dataset.splits.get(name, ()), dataset, settings, name, most) for name, most in read.items()
+    )
+    if sum(scene.survey.points for scene in tested) > _MOST_TEST_POINTS:
+        log.info("The test split is large, so it is left for ptk evaluate.")
+        tested = []
+
+    classes = classes_of(trained, dataset, settings.classes)
+    voxelling, spacing = voxelling_of(trained, settings), typical_spacing(trained)
+    log.info("Points are %.2g m apart. Voxels: %g m. Columns: %g m.", spacing, voxelling.voxel, voxelling.column)
+    if settings.step and settings.step > voxelling.column:
+        raise UsageError(f"samples.step must be no wider than the columns, of {voxelling.column:g} m.")
+    for scene in (*trained, *apart, *tested):
+        opening.check_fields(scene, voxelling.fields)
+    blocks = _blocks([(scene, None) for scene in trained], voxelling, most_voxels, "Preparing")
+    varied = _blocks(_variants(trained, settings, most_voxels), voxelling, most_voxels // 2, "Varying")
+
+    known = {feature.name: feature for feature in base.features} if base else {}
+    derived = {"voxel": voxelling.voxel, "column": voxelling.column}
+    derived["held_out"] = 0 if apart else config.train.validation
+    up = settings.up or dataset.up or "z"
+    description = Description(
+        task=task,
+        classes=classes,
+        features=tuple(known.get(feature.name, feature) for feature in _fitted_features(blocks, voxelling)),
+        dim=3,
+        up=up,
+        mesh_up=up,
+        units=settings.units or dataset.units,
+        spacing=spacing,
+        samples=settings.stored() | derived,
+        trained_on=Description.pack([*(base.digests() if base else ()), *(scene.survey.places for scene in trained)]),
+    )
+    for name, split in (("val", apart), ("test", tested)):
+        warn_of_overlap(name, (scene.survey.places for scene in split), description)
+    fingerprint = cache.key([scene.survey.content for scene in trained])
+    unseen = _blocks([(scene, None) for scene in apart], voxelling, most_voxels // 10, "Preparing val")
+    counts = [sum(block.counts.get(int(code), 0) for block in blocks for code in found.codes) for found in classes]
+    return Prepared(
+        description,
+        TrainingColumns(blocks, varied, description, config.seed, fingerprint),
+        ValidationColumns(unseen or blocks, description, all_squares=bool(unseen)),
+        tested,
+        np.array(counts, np.float64),
+    )
 
 
 def classes_of(scenes: Sequence[Scene], dataset: Dataset, spec: Sequence[str] | None) -> tuple[Class, ...]:
@@ -80,7 +125,8 @@ def classes_of(scenes: Sequence[Scene], dataset: Dataset, spec: Sequence[str] | 
     learned = {int(code) for found in classes for code in found.codes}
     if ignored := sorted(counts.keys() - learned):
         log.info(
-            "Not learned: %s. --classes chooses.", listed((f"{code} ({counts[code]:,} points)" for code in ignored), 12)
+            "Codes not learned, with their points: %s. --classes chooses.",
+            listed((f"{code} ({counts[code]:,})" for code in ignored), 12),
         )
     absent = [found.name for found in classes if not any(counts[int(code)] for code in found.codes)]
     if len(classes) - len(absent) < 2:
@@ -93,10 +139,10 @@ def classes_of(scenes: Sequence[Scene], dataset: Dataset, spec: Sequence[str] | 
 
 
 def voxelling_of(scenes: Sequence[Scene], settings: SceneSettings) -> Voxelling:
-    """Columns wide enough for a sample and for some context, and voxels that thin a typical one to a sample."""
+    """Columns wide enough for whole samples and for some context, and voxels that thin a typical one to few samples."""
     spacing = typical_spacing(scenes)
     extent = float(np.median([min(np.subtract(scene.survey.high, scene.survey.low)[:2]) for scene in scenes]))
-    per_side = math.sqrt(settings.points)
+    per_side = math.sqrt(_SAMPLES_PER_COLUMN * settings.points)
     if settings.column or not settings.voxel:
         column = settings.column or max(min(_LEAST_CONTEXT, extent / 2), 0.9 * spacing * per_side)
     else:
@@ -117,34 +163,30 @@ def typical_spacing(scenes: Sequence[Scene]) -> float:
     return float(np.median([scene.survey.spacing for scene in scenes]))
 
 
-def check_fields(scene: Scene, voxelling: Voxelling) -> None:
-    if missing := [name for name in voxelling.fields if name not in scene.survey.fields]:
-        raise DataError(
-            f"{scene.item}: it lacks {listed(missing)}, which the model uses. Train one with other --features."
-        )
+def _variants(scenes: Sequence[Scene], settings: SceneSettings, most_voxels: int) -> list[tuple[Scene, Variant]]:
+    """Several of each scene if there is little data, and of only some scenes if there is much."""
+    each = settings.variants if settings.varied else 0
+    pairs = [(scene, one) for number, scene in enumerate(scenes) for one in variants(each, settings.relief, number)]
+    affordable = len(scenes) * most_voxels // sum(scene.survey.points for scene in scenes)
+    return [pairs[place] for place in np.random.default_rng(0).permutation(len(pairs))[: max(affordable, 2)]]
 
 
-def blocks(scenes: Sequence[Scene], voxelling: Voxelling, most_voxels: int, share: float = 1.0) -> list[Block]:
-    found = []
-    with progress.track("Preparing", len(scenes)) as advance:
-        for scene in scenes:
-            check_fields(scene, voxelling)
-            each = min(max(most_voxels // len(scenes), 1), scene.survey.points)
-            found += blocks_of(scene, voxelling, most_voxels=each, share=share)
+def _blocks(
+    pairs: Sequence[tuple[Scene, Variant | None]], voxelling: Voxelling, most_voxels: int, title: str
+) -> list[Block]:
+    found, total = [], sum(scene.survey.points for scene, _ in pairs)
+    with progress.track(title, len(pairs)) as advance:
+        for scene, variant in pairs:
+            share = max(most_voxels // len(pairs), scene.survey.points * most_voxels // total, 1)
+            found += blocks_of(scene, voxelling, most_voxels=min(share, scene.survey.points), variant=variant)
             advance(1)
     return found
 
 
-def fitted_features(found: Sequence[Block], voxelling: Voxelling) -> tuple[Feature, ...]:
-    step = sum(len(block.codes) for block in found) // 500_000 + 1
-    table = np.concatenate([block.features[::step] for block in found])
-    columns = dict(zip(voxelling.feature_names, table.T, strict=True))
-    # Rounded, so that a resumed run on another processor finds the same.
-    fitted = (features.fit_feature(name, [columns]) for name in columns)
-    return tuple(
-        Feature(name=one.name, mean=float(f"{one.mean:.4g}"), scale=float(f"{one.scale:.4g}")) for one in fitted
-    )
-
-
-def fingerprint(scenes: Sequence[Scene]) -> str:
-    return cache.key([scene.survey.content for scene in scenes])
+def _fitted_features(blocks: Sequence[Block], voxelling: Voxelling) -> Iterator[Feature]:
+    step = sum(map(len, blocks)) // 500_000 + 1
+    table = np.concatenate([block.features(np.arange(0, len(block), step)) for block in blocks])
+    for name, values in zip(voxelling.feature_names, table.T, strict=True):
+        fitted = features.fit_feature(name, [{name: values}])
+        # Rounded, so that a resumed run on another processor finds the same.
+        yield Feature(name=name, mean=float(f"{fitted.mean:.4g}"), scale=float(f"{fitted.scale:.4g}"))

@@ -18,6 +18,7 @@ from pyptk.tasks.scenes.columns import Inputs, class_indices, is_held_out
 from pyptk.tasks.scenes.settings import SceneSettings
 
 _MOST_VALIDATION_POINTS = 250_000
+_RETURN_FIELDS = ("return_number", "number_of_returns")
 
 
 class _BlockSamples(Samples):
@@ -26,49 +27,46 @@ class _BlockSamples(Samples):
         self._width, self._held_out = settings.column or 0.0, settings.held_out or 0.0
         self._classes, self._inputs = description.classes, Inputs(description.features)
 
-    def _column(self, block: Block, center: NDArray[Any], rng: np.random.Generator) -> tuple[Sample, NDArray[np.bool_]]:
-        """Also, which of the points are held out. Points repeated to fill the sample have no label."""
-        members = ops.extract_column(block.positions, block.grid, center, self._width)
-        chosen = np.resize(rng.permutation(members), self._settings.points)
+    def _column(
+        self, block: Block, center: NDArray[Any], rng: np.random.Generator, *, replace: bool = False
+    ) -> tuple[Sample, NDArray[np.bool_]]:
+        """With unscaled features; and which points are held out. Those repeated to fill the sample have no label."""
+        members, size = block.column(center, self._width), self._settings.points
+        chosen = np.resize(rng.choice(members, size if replace else min(size, len(members)), replace=replace), size)
         positions, labels = block.positions.take(chosen, axis=0), class_indices(self._classes, block.codes[chosen])
-        labels[len(members) :] = -1
-        features = self._inputs.features(block.features.take(chosen, axis=0))
-        sample = Sample(self._inputs.points(positions, center), features, labels, int(rng.integers(2**62)))
+        labels[size if replace else len(members) :] = -1
+        points = self._inputs.points(positions, center)
+        sample = Sample(points, block.features(chosen), labels, int(rng.integers(2**62)))
         return sample, is_held_out(positions + block.origin, self._width, self._held_out)
 
 
 class TrainingColumns(_BlockSamples):
     """Each column lies around a voxel of a class that was drawn first, so that rare classes come more often.
 
-    An epoch has about as many points as the blocks have voxels. thinned: sparser copies of the blocks.
+    An epoch has about as many points as the blocks have voxels. varied: variants of the blocks.
     """
 
     def __init__(
-        self, blocks: Sequence[Block], thinned: Sequence[Block], description: Description, seed: int, digest: str
+        self, blocks: Sequence[Block], varied: Sequence[Block], description: Description, seed: int, digest: str
     ) -> None:
         super().__init__(description)
-        self._seed, self._digest = seed, digest
-        self._size = max(math.ceil(sum(len(block.codes) for block in blocks) / self._settings.points), 2)
+        self._seed, self._digest, settings = seed, digest, self._settings
+        self._size = settings.per_epoch or max(math.ceil(sum(map(len, blocks)) / settings.points), 2)
         self._groups: list[tuple[Block, int]] = []
-        shares = []
-        for group, share in ((blocks, 1 - self._settings.thinned), (thinned, self._settings.thinned)):
-            pairs = [(block, code) for block in group for code in block.by_code]
-            indices = class_indices(self._classes, np.array([code for _, code in pairs]))
-            self._groups += [pair for pair, index in zip(pairs, indices, strict=True) if index >= 0]
-            sizes, indices = (
-                np.array([len(block.by_code[code]) for block, code in pairs])[indices >= 0],
-                indices[indices >= 0],
-            )
-            counts = np.bincount(indices, sizes, len(self._classes))
-            if group is blocks:
-                self.class_counts = counts
-            weights = sizes * counts[indices] ** -self._settings.balance
+        learned, shares = {int(code) for found in self._classes for code in found.codes}, []
+        for group, share in ((blocks, 1 - settings.varied), (varied, settings.varied)):
+            pairs = [(block, code) for block in group for code in block.counts if code in learned]
+            # By a class's size in each block, so that one large field is not all that is seen of a class.
+            weights = np.array([block.counts[code] for block, code in pairs]) ** (1 - settings.balance)
+            self._groups += pairs
             shares.append(share * weights / (weights.sum() or 1))
         self._cumulative = np.cumsum(np.concatenate(shares))
 
         names = [feature.name for feature in description.features]
-        groups = [COLOR_FIELDS, *([name] for name in RANKED_FIELDS)]
-        self._sensors = [[names.index(name) for name in group if name in names] for group in groups]
+        self._colors, self._returns, *self._ranked = (
+            [names.index(name) for name in group if name in names]
+            for group in (COLOR_FIELDS, _RETURN_FIELDS, *([name] for name in RANKED_FIELDS))
+        )
 
     def __len__(self) -> int:
         return self._size
@@ -79,12 +77,17 @@ class TrainingColumns(_BlockSamples):
     def draw(self, index: int, number: int) -> Sample:
         settings, rng = self._settings, np.random.default_rng([self._seed, number, range(len(self))[index]])
         block, code = self._groups[np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])]
-        center = block.positions[rng.choice(block.by_code[code]), :2] + rng.uniform(-0.3, 0.3, 2) * self._width
-        (points, features, labels, seed), held_out = self._column(block, center, rng)
+        center = block.positions[rng.choice(block.with_code(code)), :2]
+        center = center + rng.uniform(-1, 1, 2) * settings.offset * self._width
+        (points, raw, labels, seed), held_out = self._column(block, center, rng, replace=settings.replace)
+        if settings.color_jitter and len(self._colors) == len(COLOR_FIELDS):
+            raw[:, self._colors] = transforms.jittered_colors(raw[:, self._colors], settings.color_jitter, rng)
+        features = self._inputs.features(raw)
         # Another sensor, or another day, shifts a whole area's intensity and colour, or has none worth the name.
-        for columns in filter(None, self._sensors):
+        for columns in filter(None, (self._colors, *self._ranked)):
             gain = np.exp(rng.normal(0, settings.field_noise)) * (rng.random() >= settings.field_dropout)
             features[:, columns] = gain * (features[:, columns] + rng.normal(0, settings.field_noise, len(columns)))
+        features[:, self._returns] *= rng.random() >= settings.field_dropout / 2
         matrix = transforms.random_linear_map(
             rng, 3, stretch=settings.stretch, mirror=settings.mirror, rotate=settings.rotate
         )
@@ -113,4 +116,4 @@ class ValidationColumns(_BlockSamples):
     def draw(self, index: int, number: int) -> Sample:
         """Every vote has the same points, and another seed for the model."""
         sample, _ = self._column(*self._squares[index], np.random.default_rng(index))
-        return sample._replace(seed=sample.seed + number)
+        return sample._replace(features=self._inputs.features(sample.features), seed=sample.seed + number)

@@ -1,12 +1,12 @@
 """What can be set for scenes. docs/settings.md explains each key."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import ByteSize, Field, NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, ByteSize, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from pyptk.data.scenes.units import Units
 from pyptk.data.transforms import Rotation
-from pyptk.tasks.settings import Names, Options, SampleSettings, Share
+from pyptk.tasks.settings import Options, SampleSettings, Share, split_names
 
 
 class SceneSettings(SampleSettings):
@@ -18,16 +18,28 @@ class SceneSettings(SampleSettings):
     voxel: PositiveFloat | None = None
     column: PositiveFloat | None = None
     geometry: bool = True
+    replace: bool = False
+    offset: Annotated[float, Field(ge=0, lt=0.5)] = 0.3
     rotate: Rotation = "up"
     mirror: bool = True
     stretch: NonNegativeFloat = 0.1
-    thinned: Share = 0.15
+    varied: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    variants: Annotated[int, Field(ge=1, le=100)] = 6
+    relief: NonNegativeFloat = 0.7
     field_noise: NonNegativeFloat = 0.3
     field_dropout: Share = 0.2
+    color_jitter: Share = 0.0
     balance: Share = 0.5
     weighting: Share = 0.25
-    most_voxels: Annotated[int, Field(ge=1000)] = 20_000_000
+    iou_loss: NonNegativeFloat = 0.0
+    per_epoch: Annotated[int, Field(ge=2)] | None = None
+    most_voxels: Annotated[int, Field(ge=1000)] | None = None
+    step: PositiveFloat | None = None
     held_out: Share | None = None
+
+
+def _codes(value: Any) -> list[str]:
+    return [name for name in split_names(value) if name.lower() != "none"]
 
 
 class SceneOptions(Options):
@@ -36,6 +48,6 @@ class SceneOptions(Options):
     max_memory: ByteSize = ByteSize(2 << 30)
     field: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,30}$")] | None = None
     confidence: bool = False
-    keep_classes: Names | None = None
+    keep_classes: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_codes)] | None = None
     upgrade: bool = False
     skip_existing: bool = False

@@ -95,7 +95,8 @@ def test_output_never_replaces_what_it_should_not(predictor, objects):
         pyptk.predict(predictor, "rod.csv", output="new/../rod.csv", overwrite=True)
 
 
-def test_the_demo_leaves_a_picture():
-    done = pyptk.demo(minutes=0.01)
-    assert done.picture.read_bytes().startswith(b"\x89PNG")
-    assert done.prediction["label"] == pyptk.load(done.run.path).predict(done.prediction["path"]).label
+def test_the_demo_leaves_pictures_and_a_labelled_tile():
+    objects, scene = pyptk.demo(minutes=0.01)
+    assert all(done.picture.read_bytes().startswith(b"\x89PNG") for done in (objects, scene))
+    assert objects.prediction["label"] == pyptk.load(objects.run.path).predict(objects.prediction["path"]).label
+    assert pyptk.info("ptk-demo/scene.laz")[0]["classes"] == scene.prediction["classes"]

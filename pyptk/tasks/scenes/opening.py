@@ -1,0 +1,87 @@
+"""Opening scenes for training or for a trained model, and checking that they hold what is needed."""
+
+import logging
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyptk.cloud import COLOR_FIELDS, LABEL_FIELD, NORMAL_FIELDS
+from pyptk.contracts import progress
+from pyptk.contracts.card import Description
+from pyptk.contracts.dataset import Dataset, Item
+from pyptk.data import features
+from pyptk.data.scenes.scene import Needs, Scene, open_scenes
+from pyptk.errors import DataError, UsageError, listed, raise_together
+from pyptk.io.columns import plain_name
+from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
+
+log = logging.getLogger(__name__)
+
+_FAR_SPARSER = 2.5
+
+
+def for_training(
+    items: Sequence[Item], dataset: Dataset, settings: SceneSettings, split: str, most_points: float
+) -> list[Scene]:
+    """The labelled scenes, surveyed. Of very many, a fixed random choice that holds about `most_points`."""
+    wanted, label_field = features.wanted_fields(settings.features), plain_name(settings.label_field or LABEL_FIELD)
+    if label_field in wanted or set(wanted) & set(NORMAL_FIELDS):
+        raise UsageError("Neither the labels nor stored normals can be features of a scene. Change --features.")
+    needs = Needs(wanted, () if settings.features is None else wanted, label_field)
+    up, given = settings.up or dataset.up or "z", settings.units or dataset.units
+    opened = all_usable(open_scenes(items, needs, up=up, given=given, trained=None))
+
+    scenes: list[Scene] = []
+    with progress.track(f"Reading {split}", len(opened)) as advance:
+        for place in np.random.default_rng(0).permutation(len(opened)):
+            if sum(scene.survey.points for scene in scenes) >= most_points:
+                break
+            check_labelled(opened[place])
+            scenes.append(opened[place])
+            advance(1)
+    if split == "train" and len(scenes) < len(opened):
+        log.info("Using %d of the %d files. --set samples.most_voxels=... takes more.", len(scenes), len(opened))
+    return [scene for scene in scenes if scene.survey.classes]
+
+
+def for_model(
+    items: Sequence[Item], needs: Needs, known: Description, options: SceneOptions
+) -> list[Scene | DataError]:
+    """Each item as a surveyed scene, or what is wrong with it."""
+    opened = open_scenes(items, needs, up=options.up or known.up, given=options.units, trained=known.units)
+    with progress.track("Reading", len(opened)) as advance:
+        for place, scene in enumerate(opened):
+            try:
+                if isinstance(scene, Scene):
+                    check_fields(scene, needs.required)
+            except DataError as error:
+                opened[place] = error
+            advance(1)
+
+    scenes = [scene for scene in opened if isinstance(scene, Scene) and scene.survey.points]
+    limit = _FAR_SPARSER * (known.spacing or math.inf)
+    if sparse := [scene.item for scene in scenes if scene.survey.spacing > limit]:
+        log.warning(
+            "Far sparser than the training data, so expect worse labels (or is it --units?): %s.", listed(sparse, 3)
+        )
+    if lacking := {str(scene.item): names for scene in scenes if (names := scene.lacking(needs.fields))}:
+        missing = dict.fromkeys(name for names in lacking.values() for name in names)
+        log.warning("The model does without %s, as there is none in %s.", listed(missing), listed(lacking, 3))
+    return opened
+
+
+def all_usable(opened: Sequence[Scene | DataError]) -> list[Scene]:
+    raise_together([scene for scene in opened if isinstance(scene, DataError)])
+    return [scene for scene in opened if isinstance(scene, Scene)]
+
+
+def check_labelled(scene: Scene) -> None:
+    if scene.survey.classes is None:
+        raise DataError(f"{scene.item}: it has no field '{scene.label_field}'. Name the labels with --label-field.")
+
+
+def check_fields(scene: Scene, required: Sequence[str]) -> None:
+    """All-zero colour is no colour. Training drops the other fields now and then, so zeros there can be borne."""
+    lacking = scene.lacking(required) if scene.survey.points else ()
+    scene.refuse_if_missing([name for name in lacking if name in COLOR_FIELDS or name not in scene.survey.fields])
