@@ -5,6 +5,7 @@ import pytest
 
 from pyptk.contracts.config import Training
 from pyptk.tasks.classification import ObjectSettings
+from pyptk.tasks.scenes import SceneSettings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("plugins/*/README.md")]
@@ -25,4 +26,8 @@ def test_links_lead_somewhere():
 
 def test_every_setting_is_explained():
     text = (ROOT / "docs/settings.md").read_text()
-    assert [key for key in (*Training.model_fields, *ObjectSettings.model_fields) if f"`{key}`" not in text] == []
+    assert [
+        key
+        for key in (*Training.model_fields, *ObjectSettings.model_fields, *SceneSettings.model_fields)
+        if f"`{key}`" not in text
+    ] == []

@@ -42,11 +42,11 @@ class Schedule:
 
     @property
     def phases(self) -> list[Phase]:
-        """Each has a step at least. A model that declares none has one, with no name."""
+        """A model that declares none has one, with no name."""
         shares = self.shares or {"": 1.0}
-        spare = (self.steps - len(shares)) / sum(shares.values())
-        sums = itertools.accumulate(shares.values(), initial=0)
-        spans = itertools.pairwise(number + round(spare * total) for number, total in enumerate(sums))
+        spare, unit = self.steps - len(shares), self.steps / sum(shares.values())
+        sums = enumerate(itertools.accumulate(shares.values(), initial=0))
+        spans = itertools.pairwise(min(max(round(unit * total), number), spare + number) for number, total in sums)
         return [Phase(name, first, end - first) for name, (first, end) in zip(shares, spans, strict=True)]
 
     def phase_at(self, step: int) -> Phase:

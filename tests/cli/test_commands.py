@@ -79,6 +79,10 @@ def test_json_is_all_of_standard_output(ptk, trained, objects):
         ("evaluate nowhere", "nowhere"),
         ("predict {run} absent.xyz", "absent.xyz"),
         ("predict {run} absent.xyz --votes 0", "votes"),
+        ("predict {run} absent.xyz --confidence", "not an option"),
+        ("submission {run}", "no clouds for a benchmark"),
+        ("train convpoint-seg shapes", "is a dataset for classification"),
+        ("train convpoint-fusion town --part run", "NAME=MODEL"),
         ("info .", "no files"),
     ],
 )
@@ -91,6 +95,16 @@ def test_a_mistake_is_one_line(ptk, trained, line, message):
 def test_names_cannot_steer_the_terminal(ptk):
     Path("\x1b[31m[bold]red.xyz").write_text("1 2 3")
     assert ptk("info", ".")[1].startswith(r"\x1b[31m[bold]red.xyz")
+
+
+def test_labelling_a_folder_with_a_bad_file(ptk, trained_on_tiles, tiles):
+    Path("bad.laz").write_text("not a tile")
+    code, out, err = ptk("predict", trained_on_tiles.path, "bad.laz", tiles / "test", "--max-memory", "1GiB")
+    assert code == 1
+    assert out.startswith("labelled/c.laz: ")
+    assert "bad.laz" in err.splitlines()[-1]
+    code, out, _ = ptk("evaluate", trained_on_tiles.path, "labelled", "--json")
+    assert json.loads(out)["overall_accuracy"] == 1
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])

@@ -102,3 +102,9 @@ def test_registering_again_replaces():
     registry.models.register("mine", lambda: 1)
     registry.models.register("mine", lambda: 2, summary="Second")
     assert (registry.models.create("mine"), registry.models.get("mine").spec.summary) == (2, "Second")
+
+
+def test_a_damaged_list_of_entry_points_does_not_hide_the_others(install):
+    install("damaged", "", twice="a:b")
+    Path("site/damaged-1.0.dist-info/entry_points.txt").write_text("[console_scripts]\na = a:b\na = a:c\n")
+    assert {"convpoint-cls", "sound"} <= set(install("sound", SPEC.format("Fine", "a:b"), sound="sound:SPEC").names())

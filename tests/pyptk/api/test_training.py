@@ -226,3 +226,39 @@ def test_a_folder_named_like_a_dataset_is_not_passed_over(train, objects):
     with pytest.raises(UsageError, match="both a dataset and a folder"):
         train("shapes")
     assert list(train("./shapes").scores["val"].per_class) == ["ball", "disc", "rod"]
+
+
+def test_a_test_split_that_was_trained_on_is_flagged(train, objects, caplog):
+    shutil.copytree(objects, "data/train")
+    shutil.copytree(objects / "rod", "data/test/rod")
+    train("data", dry_run=True)
+    assert "of the test split are also training data" in caplog.text
+
+
+def test_what_the_first_model_was_trained_on_stays_out_of_validation(trained, objects):
+    settings = {"train.validation": 0.5, "samples.points": 64}
+    run = pyptk.train("convpoint-cls", objects, epochs=1, init_from=trained.path, overrides=settings)
+    assert run.scores["val"].count <= trained.scores["val"].count
+    assert pyptk.load(run.path).card.data.digests() >= pyptk.load(trained.path).card.data.digests()
+
+
+def test_a_config_file_that_is_not_a_runs_is_never_replaced(train):
+    Path("config.toml").write_text("mine = 1")
+    with pytest.raises(UsageError, match="not from a run"):
+        train(output=".", overwrite=True)
+    assert Path("config.toml").read_text() == "mine = 1"
+
+
+def test_a_run_and_its_predictions_inside_the_data_are_not_data(train, objects):
+    shutil.copytree(objects, "data")
+    pyptk.predict(train("data", output="data/run").path, "data/rod", output="data/rod")
+    assert Path("data/rod/predictions.csv").exists()
+    assert pyptk.load(train("data").path).classes == ["ball", "disc", "rod"]
+
+
+def test_a_default_that_json_cannot_hold_is_left_to_the_factory(objects):
+    def factory(num_classes, kind: type = TinyPointNet):
+        return kind(num_classes=num_classes)
+
+    registry.models.register("by-kind", factory)
+    assert isinstance(pyptk.load(pyptk.train("by-kind", objects, epochs=1).path).model, TinyPointNet)

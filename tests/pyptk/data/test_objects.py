@@ -64,3 +64,12 @@ def test_turns_are_rotations(rotate):
     np.testing.assert_allclose(np.linalg.det(maps), 1, atol=1e-5)
     mean = {"none": [1, 1, 1], "any": [0, 0, 0]}.get(rotate, [0, 0, 1])
     np.testing.assert_allclose(maps.mean(0), np.diag(mean), atol=0.06)
+
+
+def test_a_sensors_zero_rows_are_not_part_of_the_object(make_object):
+    points = make_object("ball", 0) + 50
+    clean, padded = (
+        load_pool(Item(rows), 200, [], cached=False) for rows in (points, np.pad(points, ((0, 30), (0, 0))))
+    )
+    assert np.array_equal(clean.positions, padded.positions)
+    assert padded.dropped == 30

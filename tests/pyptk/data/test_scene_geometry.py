@@ -15,7 +15,7 @@ def features_of(points, voxel=0.25):
 
 
 def metres(feature, voxel=0.25):
-    return np.sinh(feature) * voxel / 4
+    return np.copysign(np.expm1(np.abs(feature)), feature) * voxel / 4
 
 
 @pytest.fixture
@@ -30,11 +30,13 @@ def test_heights_above_minima_equal_a_search_of_all_points(slope):
     points = slope[-1500:] * (0.3, 0.3, 1)
     near = np.linalg.norm(points[:, None] - points, axis=2) <= 2.5
     assert near.sum(1).min() >= 4
-    for size in (1, 8):
+    for size in (2, 8):
         cells = np.floor(points[:, :2] / 0.25) // size
         around = (np.abs(cells[:, None] - cells) <= 1).all(2)
         expected = points[:, 2] - np.where(around, points[:, 2], np.inf).min(1)
         assert np.allclose(metres(features_of(points)[f"above@{size}"]), expected, atol=1e-4)
+        expected = np.where(around, points[:, 2], -np.inf).max(1) - points[:, 2]
+        assert np.allclose(metres(features_of(points)[f"below@{size}"]), expected, atol=1e-4)
 
 
 def test_heights_over_the_ground_follow_a_slope_and_ignore_a_stray(slope):

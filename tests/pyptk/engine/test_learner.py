@@ -104,3 +104,11 @@ def test_timing_leaves_the_model_alone(prepared):
     schedule = Schedule.of(Training(minutes=0.01), 30, 0)
     measure_pace(learner.runner, learner.task, schedule, prepared[1]["train"])
     torch.testing.assert_close(learner.runner.model.state_dict(), before, rtol=0, atol=0)
+
+
+def test_each_phase_has_its_share_of_the_steps_and_its_own_learning_rate():
+    schedule = Schedule.of(Training(epochs=10, batch_size=2, warmup=0), 20, 0, {"a": 1, "b": 1, "c": 0.4})
+    assert [(phase.name, phase.steps) for phase in schedule.phases] == [("a", 100), ("b", 100), ("c", 40)]
+    rates = [schedule.learning_rate(step) for step in range(schedule.steps)]
+    assert [step for step, rate in enumerate(rates) if rate == max(rates)] == [0, 100, 200]
+    assert [phase.steps for phase in Schedule.of(Training(steps=1), 20, 0, schedule.shares).phases] == [1, 1, 1]

@@ -100,3 +100,9 @@ def test_missing_coordinates_keep_their_row():
 def test_faults_name_the_file_and_the_cause(text, message):
     with pytest.raises(DataError, match=f"^cloud.txt: .*{message}"):
         read(text)
+
+
+@pytest.mark.parametrize(("asked", "code"), [(None, "2"), ("class", "2"), ("Label", "77")])
+def test_a_field_and_its_alias_each_keep_their_own(asked, code):
+    Path("a.csv").write_text("x,y,z,label,class\n1,2,3,77,2\n")
+    assert pyptk.info("a.csv", label_field=asked)[0]["classes"] == {code: 1}
