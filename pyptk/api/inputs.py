@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from pyptk import io
+from pyptk.data.folder import without_sidecars
 from pyptk.errors import DataError
 
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -16,7 +17,7 @@ def input_files(inputs: AnyPath | Iterable[AnyPath]) -> list[tuple[Path, Path]]:
     """Files as they are, and for each folder the readable files at any depth: each one's path, and its name there."""
     files = []
     for path in map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
-        found = list(filter(io.is_readable, io.files_under(path))) if path.is_dir() else [path]
+        found = without_sidecars(list(filter(io.is_readable, io.files_under(path)))) if path.is_dir() else [path]
         if not found:
             raise DataError(f"{path}: the folder has no files of these kinds: {' '.join(io.SUFFIXES)}.")
         files += [(file, file.relative_to(path) if path.is_dir() else Path(path.name)) for file in found]

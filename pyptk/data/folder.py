@@ -8,6 +8,7 @@ from pathlib import Path
 from pyptk import io
 from pyptk.contracts.dataset import SPLITS, Dataset, Item
 from pyptk.data.archives import as_folder
+from pyptk.data.scenes import receipts
 from pyptk.errors import DataError, listed
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,9 @@ _SPLIT_FOLDERS = {
     "validation": "val",
     "testing": "test",
 }
-_TILE_SUFFIXES = (".las", ".laz", ".ply", ".pcd")
+_LAS_SUFFIXES = (".las", ".laz")
+_NOTE_SUFFIXES = (".txt", ".csv", ".tsv", ".asc")
+_NOTES = ("readme", "license", "licence", "notes")
 
 
 def object_folder(path: Path) -> Dataset:
@@ -60,9 +63,11 @@ def scene_folder(path: Path) -> Dataset:
     if path.is_file() and io.is_readable(path):
         return Dataset(task="scenes", splits={"train": [Item(path)]})
     root = as_folder(path)
-    files = [file for file in io.files_under(root) if io.is_readable(file)]
-    # Beside tiles, text files are notes and indexes.
-    files = [file for file in files if file.suffix.lower() in _TILE_SUFFIXES] or files
+    files = without_sidecars(list(filter(io.is_readable, io.files_under(root))))
+    if predicted := set(filter(receipts.is_prediction, files)):
+        files = [file for file in files if file not in predicted] or files
+        fate = "they are all that there is" if files[0] in predicted else "they are left out"
+        log.warning("A model labelled %s; %s.", listed(sorted(predicted), 3), fate)
     if not files:
         raise DataError(f"{path}: no files of these kinds were found: {' '.join(io.SUFFIXES)}.")
     splits: dict[str, list[Item]] = {}
@@ -70,6 +75,23 @@ def scene_folder(path: Path) -> Dataset:
         named = (_SPLIT_FOLDERS.get(name.lower()) for name in file.relative_to(root).parts[:-1])
         splits.setdefault(next(filter(None, named), "train"), []).append(Item(file))
     return Dataset(task="scenes", splits=splits)
+
+
+def without_sidecars(files: list[Path]) -> list[Path]:
+    """Beside LAS tiles, a table that holds no 3D points is a note or an index. A readme is one anywhere."""
+    has_las = any(file.suffix.lower() in _LAS_SUFFIXES for file in files)
+
+    def is_sidecar(file: Path) -> bool:
+        if file.suffix.lower() not in _NOTE_SUFFIXES or not (has_las or file.stem.lower() in _NOTES):
+            return False
+        try:
+            return bool(next(io.chunks(file)).positions.shape[1] != 3)
+        except DataError:
+            return True
+
+    if sidecars := list(filter(is_sidecar, files)):
+        log.info("Taken for notes, and left out: %s.", listed(sidecars, 3))
+    return [file for file in files if file not in sidecars]
 
 
 def label_key(label: object) -> str:

@@ -83,6 +83,8 @@ def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     for name, heading in targets.items():
         if heading:
             _make_room(header, edit, name, heading)
+    if header.point_format.id != original.point_format.id and original.vlrs.get("GeoKeyDirectoryVlr"):
+        log.warning("%s keeps its CRS as GeoTIFF keys. Some programs want WKT in the new point format.", path)
     added = [name for name, heading in targets.items() if not heading]
     header.add_extra_dims([laspy.ExtraBytesParams(name, edit.fields[name].dtype) for name in added])
     # In place: assigning the list would have laspy rewrite the record of the extra bytes.

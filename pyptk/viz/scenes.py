@@ -32,7 +32,7 @@ def draw_scene(
         axes.margins(0.01)
         axes.set_axis_off()
     keys = [
-        Patch(color=color, label=f"{name} {found.iou or 0:.0%}".replace("$", r"\$"))
+        Patch(color=tuple(color), label=f"{name} {found.iou or 0:.0%}".replace("$", r"\$"))
         for color, (name, found) in zip(palette, scores.per_class.items(), strict=True)
     ]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)

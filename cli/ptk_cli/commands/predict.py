@@ -19,7 +19,7 @@ def predict(
     up: options.Up = None,
     units: options.Units = None,
     field: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Scenes: the field to write. Default: classification.")
+        str | None, typer.Option(metavar="NAME", help="Scenes: the field to write. Default: the one it learned.")
     ] = None,
     confidence: Annotated[bool, typer.Option("--confidence", help="Scenes: also write a field 'confidence'.")] = False,
     keep_classes: Annotated[

@@ -14,6 +14,7 @@ from pyptk.data.scenes.spill import Table
 
 _LEAST_TOLERANCE = 1.0  # metres
 _TOLERANCE_IN_SPACINGS = 4
+_TOLERANCE_SHARE = 0.005
 
 
 class Neighbors:
@@ -24,13 +25,16 @@ class Neighbors:
         # A dataset's streams are rooms or scans. The rest go by place, so that the order given changes nothing.
         scenes = [scene for scene in scenes if scene.survey.points and not isinstance(scene.item.source, Stream)]
         scenes.sort(key=lambda scene: (scene.survey.low, scene.survey.content))
-        lows, highs = (np.reshape([getattr(one.survey, end) for one in scenes], (-1, 3)) for end in ("low", "high"))
+        surveys = [scene.survey for scene in scenes]
+        bounds = np.reshape([[(one.low, one.high), one.bulk] for one in surveys], (-1, 2, 2, 3))
+        lows, highs = bounds[:, :, 0], bounds[:, :, 1]
         self._waiting = {}
         for place, scene in enumerate(scenes):
-            tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_IN_SPACINGS * scene.survey.spacing)
+            width = (highs - lows)[place, 1, :2].max()
+            tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_IN_SPACINGS * scene.survey.spacing, _TOLERANCE_SHARE * width)
             shared = np.minimum(highs, highs[place]) - np.maximum(lows, lows[place])
-            # Rooms and repeat scans overlap; tiles only touch.
-            abut = (np.abs(shared[:, :2].min(1)) <= tolerance) & (shared[:, 2] >= -halo)
+            # Rooms and repeat scans overlap; tiles only touch, with their strays or without.
+            abut = ((np.abs(shared[..., :2].min(2)) <= tolerance) & (shared[..., 2] >= -halo)).any(1)
             near = (scenes[other] for other in np.flatnonzero(abut) if other != place)
             self._waiting[scene] = [other for other in near if other.frame.crs == scene.frame.crs]
         self._rims: dict[Scene, tuple[Table, list[tuple[int, int]]] | None] = {}
@@ -59,7 +63,7 @@ class Neighbors:
 
     def _rim(self, scene: Scene) -> tuple[Table, list[tuple[int, int]]] | None:
         width = self._halo + _LEAST_TOLERANCE
-        low, high = np.array(scene.survey.low[:2]) + width, np.array(scene.survey.high[:2]) - width
+        low, high = np.array(scene.survey.bulk)[:, :2] + [[width], [-width]]
         table, spans, size = None, [], 0
         for chunk in scene.chunks():
             cloud, _ = scene.placed(chunk)

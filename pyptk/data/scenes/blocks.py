@@ -111,11 +111,12 @@ def _richest(tiled: TiledScene, boxes: list[Box], most_voxels: int) -> list[Box]
 
 
 def _save(tile: Tile, voxelling: Voxelling, path: Path) -> None:
-    origin, cell, fields = tile.positions[tile.own.argmax()], voxelling.column / 8, len(voxelling.fields)
+    origin = np.median(tile.positions[tile.own], axis=0)  # No stray may cost the others their precision.
+    cell, fields = voxelling.column / 8, len(voxelling.fields)
     positions, codes = (tile.positions[tile.own] - origin).astype(np.float32), tile.codes[tile.own]
     grid = ops.occupancy_grid(positions, cell, origin=(0, 0, 0))
     present, counts = np.unique(codes, return_counts=True)
-    arrays = {
+    arrays: dict[str, Any] = {
         "positions": positions,
         "fields": np.ascontiguousarray(tile.features[tile.own, :fields]),
         "derived": np.ascontiguousarray(tile.features[tile.own, fields:], np.float16),

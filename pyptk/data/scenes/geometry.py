@@ -18,16 +18,18 @@ _CELLS = (2, 4, 8, 16, 32)
 _MAXIMA_CELLS = (2, 8)
 _GROUND_CELLS = (4, 8, 16)
 _GROUND_NEIGHBORS, _GROUND_RADIUS = 9, 2.5  # cells
+_SMOOTHED_NEIGHBORS, _SMOOTHED_RADIUS = 11, 10
 _FAR = 1e6  # metres
 _ORIGIN = (0, 0, 0)
 
-REACH = max(2 * max(_CELLS), (2 + _GROUND_RADIUS) * max(_GROUND_CELLS)) + _SHAPE_LEVELS[1]
+REACH = (2 + _GROUND_RADIUS) * max(_GROUND_CELLS) + _SHAPE_LEVELS[1] + _SMOOTHED_RADIUS + 2 * _CELLS[0]
 """No point farther away in x or y changes a point's features."""
 
 _HEIGHTS = {"above": _CELLS, "below": _MAXIMA_CELLS, "over": _GROUND_CELLS, "level": _GROUND_CELLS}
 NAMES = (
     *(f"{kind}@{size}" for size in _SHAPE_LEVELS for kind in ("flatness", "breadth", "thickness", "reach")),
     *(f"{kind}@{size}" for size in _CELLS for kind, sizes in _HEIGHTS.items() if size in sizes),
+    "smoothed@2",
 )
 
 
@@ -61,6 +63,10 @@ def _heights(points: NDArray[np.float64], trusted: NDArray[np.bool_], voxel: flo
         inner_seeds, seeds = seeds.take(winners, axis=0), np.empty((len(cells), 3))
         seeds[parents.take(winners)] = inner_seeds
 
+        if size == _CELLS[0]:
+            bottoms, bottom_places = np.empty(len(cells), np.int64), places
+            bottoms[parents.take(winners)] = winners
+
         pairs = _adjacent(cells)
         for sign, least in ((1, lows), (-1, highs))[: 1 + (size in _MAXIMA_CELLS)]:
             above = sign * z - _least_around(least, pairs).take(places)
@@ -74,6 +80,19 @@ def _heights(points: NDArray[np.float64], trusted: NDArray[np.bool_], voxel: flo
                 over += axis * factors.take(places)
             yield _compressed(over, voxel)
             yield normals[:, 2].astype(np.float32).take(places)
+    ground = _smoothed_ground(points.take(bottoms, axis=0), over.take(bottoms), voxel)
+    yield _compressed(z - ground.take(bottom_places), voxel)
+
+
+def _smoothed_ground(bottoms: NDArray[np.float64], over: NDArray[np.float64], voxel: float) -> NDArray[np.float64]:
+    """Under each small cell's lowest point, the median height of those around it that are near their ground plane.
+
+    The plane lies on the lowest noise, which is too rough to tell grass from ground.
+    """
+    near = bottoms[over < 2 * voxel]
+    indices, counts = ops.ball_query(near[:, :2], bottoms[:, :2], _SMOOTHED_RADIUS * voxel, _SMOOTHED_NEIGHBORS)
+    heights = np.sort(near[:, 2].take(indices), axis=1)[:, _SMOOTHED_NEIGHBORS // 2]
+    return np.where(counts > 0, heights, bottoms[:, 2] - over)
 
 
 def _compressed(heights: NDArray[np.float64], voxel: float) -> NDArray[np.float32]:

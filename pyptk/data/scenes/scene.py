@@ -24,6 +24,9 @@ from pyptk.io import atomic, edits
 from pyptk.io.columns import field_names
 
 _SURVEY_VERSION = 1
+_NO_DATA = 1e12
+"""Some programs write the largest float where they have no position."""
+_ENOUGH_TO_JUDGE, _WIDEST_SPACING = 3000, 10.0  # points, metres
 _STEPS_PER_METRE = 8192
 """Local positions are rounded to these. No decimal lies halfway between two, so a moved scene rounds the same."""
 
@@ -37,9 +40,10 @@ class Needs(NamedTuple):
 
 
 class Scene:
-    def __init__(self, item: Item, frame: io.Frame, metres: tuple[float, float], up: Axis, needs: Needs) -> None:
+    def __init__(self, item: Item, frame: io.Frame, scale: units.Scale, up: Axis, needs: Needs) -> None:
         self.item, self.frame, self.label_field, self._required = item, frame, needs.label_field, needs.required
-        self._scale, self._order = np.array([metres[0], *metres]), Z_UP_ORDER[up]
+        self._scale, self._order = np.array([scale.across, scale.across, scale.up]), Z_UP_ORDER[up]
+        self._assumed, self.has_asprs_codes = scale.assumed, frame.asprs and needs.label_field == LABEL_FIELD
         self._wanted = sorted({*needs.fields, needs.label_field, "withheld", "synthetic"})
 
     def chunks(self) -> Iterator[PointCloud]:
@@ -54,10 +58,10 @@ class Scene:
                     yield cloud.select(slice(first, first + edits.CHUNK_POINTS))
 
     def placed(self, chunk: PointCloud) -> tuple[PointCloud, NDArray[np.bool_]]:
-        """The chunk's points that are finite and not withheld, in metres and with z up; and which they are."""
+        """The chunk's points that have a position and are not withheld, in metres and with z up; and which they are."""
         if chunk.positions.shape[1] != 3:
             raise DataError(f"{self.item}: a scene needs x, y and z, and its points are 2D.")
-        usable = np.isfinite(np.einsum("nd->n", chunk.positions)) & (chunk.fields.get("withheld", 0) == 0)
+        usable = (np.abs(np.einsum("nd->n", chunk.positions)) < _NO_DATA) & (chunk.fields.get("withheld", 0) == 0)
         wanted = PointCloud(chunk.positions, named_fields(chunk, self._wanted))
         self.refuse_if_missing([name for name in self._required if name not in wanted.fields])
         kept = wanted if usable.all() else wanted.select(usable)
@@ -119,32 +123,36 @@ class Scene:
 
     def _surveyed(self) -> Survey:
         with naming(self.item):
-            found = survey((self.placed(chunk)[0] for chunk in self.chunks()), self.label_field)
-            across, up = np.ptp([found.low, found.high], axis=0)[[0, 2]] / self._scale[1:]
-            if not self.frame.metres and max(map(abs, found.high[:2])) <= 180 and 0 < across < 0.2 and up > 50 * across:
-                raise DataError("Its coordinates look like degrees. Reproject it to a CRS in metres or feet.")
-        return found
+            return survey((self.placed(chunk)[0] for chunk in self.chunks()), self.label_field)
+
+    def check_units(self) -> None:
+        """Refuse what is evidently not in the metres that were assumed."""
+        found = self.survey
+        across, _, up = np.subtract(found.high, found.low)
+        if self._assumed and max(map(abs, found.high[:2])) <= 180 and 0 < across < 0.2 and up > 50 * across:
+            raise DataError(f"{self.item}: its coordinates look like degrees. Reproject it to a CRS in metres or feet.")
+        if self._assumed and found.points > _ENOUGH_TO_JUDGE and found.spacing > _WIDEST_SPACING:
+            raise DataError(
+                f"{self.item}: its points are {found.spacing:.0f} apart, in no stated unit. Say which with --units."
+            )
 
 
 def open_scenes(
     items: Sequence[Item], needs: Needs, *, up: Axis, given: str | None, trained: str | None
 ) -> list[Scene | DataError]:
     """Each item as a scene, or what is wrong with it. given: --units. trained: that of the training data."""
-    frames: dict[int, io.Frame] = {}
-    opened: dict[int, Scene | DataError] = {}
-    for place, item in enumerate(items):
+    frames: dict[str, io.Frame] = {}
+    failures: dict[str, DataError] = {}
+    for item in items:
         try:
-            frames[place] = io.frame(path) if (path := _path_of(item)) else io.Frame()
+            frames[str(item)] = io.frame(path) if (path := _path_of(item)) else io.Frame()
         except DataError as error:
-            opened[place] = error
-    doubt = units.doubt_of_metres({str(items[place]): frame for place, frame in frames.items()}, given, trained)
-    for place, frame in frames.items():
-        try:
-            metres = units.metres_per_unit(str(items[place]), frame, given, doubt)
-            opened[place] = Scene(items[place], frame, metres, up, needs)
-        except DataError as error:
-            opened[place] = error
-    return [opened[place] for place in range(len(items))]
+            failures[str(item)] = error
+    scales = units.scales_of(frames, given, trained) | failures
+    return [
+        scale if isinstance(scale := scales[str(item)], DataError) else Scene(item, frames[str(item)], scale, up, needs)
+        for item in items
+    ]
 
 
 def _path_of(item: Item) -> Path | None:

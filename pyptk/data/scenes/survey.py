@@ -15,7 +15,10 @@ from pyptk.errors import DataError
 
 NO_CODE = -1
 _FLAGS = ("withheld", "synthetic")
-_DENSITY_CELL = 4.0  # metres
+_USUAL_CELL = 4.0  # metres
+_POINTS_PER_CELL = (40, 2500)
+_MOST_RESIZES = 5
+_STRAYS = 0.001
 _MOST_DENSITY_CELLS = 100_000
 _QUANTILES = np.linspace(0, 1, 65)
 _SAMPLED_PER_CHUNK = 10_000
@@ -25,7 +28,7 @@ RANKED_FIELDS = ("intensity", "reflectance", "nir")
 class Survey(Settings):
     """Lengths are in metres, with z up.
 
-    anchor: the first point, from which the scene's grids start. low, high: its bounds.
+    anchor: the first point, from which the scene's grids start. low, high: its bounds. bulk: both, without strays.
     spacing: between points, as if they lay on one plane. classes: points by code, or None if there are no labels.
     fields: those that are there, and whether any of each one's values is not zero.
     places: a digest of the positions. content: of the labels and the fields too.
@@ -35,6 +38,7 @@ class Survey(Settings):
     anchor: tuple[float, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
+    bulk: tuple[tuple[float, ...], ...]
     spacing: float
     classes: dict[int, int] | None
     fields: dict[str, bool]
@@ -61,6 +65,7 @@ def survey(chunks: Iterable[PointCloud], label_field: str) -> Survey:
     """chunks: finite points, in metres."""
     anchor, density = None, _Density()
     corners: list[Any] = []
+    some: list[Any] = []
     classes: Counter[int] = Counter()
     fields: dict[str, bool] = {}
     samples: dict[str, list[NDArray[Any]]] = {}
@@ -73,6 +78,8 @@ def survey(chunks: Iterable[PointCloud], label_field: str) -> Survey:
         anchor = cloud.positions[0] if anchor is None else anchor
         points += len(cloud)
         corners += [[axis.min() for axis in cloud.positions.T], [axis.max() for axis in cloud.positions.T]]
+        step = len(cloud) // _SAMPLED_PER_CHUNK + 1
+        some.append(cloud.positions[::step].copy())
         density.add(cloud.positions, anchor)
         codes, counts = np.unique(codes_of(cloud, label_field), return_counts=True)
         classes.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
@@ -80,7 +87,7 @@ def survey(chunks: Iterable[PointCloud], label_field: str) -> Survey:
         for name, values in cloud.fields.items():
             content.update(name.encode() + values.tobytes())
             if name in RANKED_FIELDS:
-                samples.setdefault(name, []).append(np.nan_to_num(values[:: len(cloud) // _SAMPLED_PER_CHUNK + 1]))
+                samples.setdefault(name, []).append(np.nan_to_num(values[::step]))
             if name in COLOR_FIELDS:
                 brightest = max(brightest, float(np.nan_to_num(values).max()))
     del classes[NO_CODE]
@@ -89,6 +96,7 @@ def survey(chunks: Iterable[PointCloud], label_field: str) -> Survey:
         anchor=(0, 0, 0) if anchor is None else tuple(anchor),
         low=tuple(np.min(corners or [(0, 0, 0)], axis=0)),
         high=tuple(np.max(corners or [(0, 0, 0)], axis=0)),
+        bulk=np.quantile(np.concatenate(some or [[(0, 0, 0)]]), (_STRAYS, 1 - _STRAYS), axis=0).tolist(),
         spacing=density.spacing(),
         classes=dict(sorted(classes.items())) if label_field in fields else None,
         fields=fields,
@@ -113,14 +121,21 @@ class _Density:
     """Points per occupied cell. Keeping the cells of lowest hash gives a fair sample, in any point order."""
 
     def __init__(self) -> None:
-        self._hashes = np.empty(0, np.uint64)
+        self._cell, self._hashes = _USUAL_CELL, np.empty(0, np.uint64)
         self._counts: NDArray[Any] = np.empty(0)
 
     def add(self, positions: NDArray[np.float64], anchor: NDArray[np.float64]) -> None:
-        grid = ops.occupancy_grid(positions, _DENSITY_CELL, origin=anchor)
+        grid = ops.occupancy_grid(positions, self._cell, origin=anchor)
+        # The first chunk sets a size at which cells hold many points, and the scene many cells.
+        for _ in range(0 if len(self._hashes) else _MOST_RESIZES):
+            typical = np.median(np.diff(grid.starts))
+            if typical <= _POINTS_PER_CELL[1] and (typical >= _POINTS_PER_CELL[0] or len(grid.cells) < 64):
+                break
+            self._cell *= 4 if typical < _POINTS_PER_CELL[0] else 1 / 4
+            grid = ops.occupancy_grid(positions, self._cell, origin=anchor)
         hashes, places = np.unique(np.concatenate([self._hashes, cell_hashes(grid.cells)]), return_inverse=True)
         counts = np.bincount(places, np.concatenate([self._counts, np.diff(grid.starts)]))
         self._hashes, self._counts = hashes[:_MOST_DENSITY_CELLS], counts[:_MOST_DENSITY_CELLS]
 
     def spacing(self) -> float:
-        return _DENSITY_CELL / float(np.median(self._counts)) ** 0.5 if len(self._counts) else _DENSITY_CELL
+        return self._cell / float(np.median(self._counts)) ** 0.5 if len(self._counts) else self._cell

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pyptk.errors import DataError, listed
 from pyptk.io import Frame
@@ -13,28 +13,36 @@ Units = Literal["m", "cm", "mm", "ft", "us-ft"]
 METRES: dict[str, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
 
 
-def doubt_of_metres(frames: Mapping[str, Frame], given: str | None, trained: str | None) -> str | None:
-    """Why metres cannot be assumed for those of the named files that state no units, or None if they can.
+class Scale(NamedTuple):
+    """Metres in one horizontal and one vertical unit. assumed: whether nothing said so."""
 
-    trained: the units that had to be given for the training data.
+    across: float
+    up: float
+    assumed: bool = False
+
+
+def scales_of(frames: Mapping[str, Frame], given: str | None, trained: str | None) -> dict[str, Scale | DataError]:
+    """For the files of one call, by name. trained: the units that had to be given for the training data.
+
+    `given` is for the files that state no units. If all do, it can only mean that they are wrong, and so it wins.
     """
     unknown = [name for name, frame in frames.items() if not (frame.metres or frame.degrees)]
-    if given or not unknown:
-        return None
-    if other := next((name for name, frame in frames.items() if frame.metres and frame.metres != (1, 1)), None):
-        return f"{other} is not in metres"
-    if trained not in (None, "m"):
-        return f"the training data was in {trained}"
-    log.info("No units are stated in %s, so metres are assumed. --units says otherwise.", listed(unknown, 2))
-    return None
+    doubts = [f"{name} is not in metres" for name, frame in frames.items() if frame.metres not in (None, (1, 1))]
+    doubts += [f"the training data was in {trained}"] if trained not in (None, "m") else []
+    if unknown and not (given or doubts):
+        log.info("No units are stated in %s, so metres are assumed. --units says otherwise.", listed(unknown, 2))
 
+    def scale(name: str, frame: Frame) -> Scale | DataError:
+        if frame.degrees:
+            return DataError(f"{name}: its coordinates are degrees. Reproject it to a CRS in metres or feet.")
+        if frame.metres and (unknown or not given):
+            return Scale(*frame.metres)
+        if given:
+            if frame.metres and any(abs(stated / METRES[given] - 1) > 1e-3 for stated in frame.metres):
+                log.warning("%s is read in %s, although its CRS has other units.", name, given)
+            return Scale(METRES[given], METRES[given])
+        if doubts:
+            return DataError(f"{name}: it states no units, and {doubts[0]}. Say which with --units.")
+        return Scale(1.0, 1.0, assumed=True)
 
-def metres_per_unit(name: str, frame: Frame, given: str | None, doubt: str | None) -> tuple[float, float]:
-    """Horizontal and vertical. `given` wins over the file's CRS; `doubt` is what `doubt_of_metres` returned."""
-    if frame.degrees:
-        raise DataError(f"{name}: its coordinates are degrees. Reproject it to a CRS in metres or feet.")
-    if given:
-        return METRES[given], METRES[given]
-    if not frame.metres and doubt:
-        raise DataError(f"{name}: it states no units, and {doubt}. Say which with --units.")
-    return frame.metres or (1.0, 1.0)
+    return {name: scale(name, frame) for name, frame in frames.items()}

@@ -17,6 +17,7 @@ from pyptk.data.scenes.adjoining import Neighbors
 from pyptk.data.scenes.scene import Scene
 from pyptk.data.scenes.spill import Table
 from pyptk.data.scenes.tiles import Tile, TiledScene, Voxelling
+from pyptk.data.sources import naming
 from pyptk.errors import UsageError
 from pyptk.tasks.base import Infer
 from pyptk.tasks.scenes.columns import Inputs
@@ -52,7 +53,11 @@ class Labeller:
     @contextmanager
     def labelled(self, scene: Scene, neighbors: Neighbors, folder: Path | None) -> Iterator["ChunkLabels"]:
         """Run the model over the scene, with temporary files in `folder`."""
-        with closing(TiledScene(scene, self._voxelling, folder)) as tiled, closing(Table(_RESULT, folder)) as results:
+        with (
+            naming(scene.item),
+            closing(TiledScene(scene, self._voxelling, folder)) as tiled,
+            closing(Table(_RESULT, folder)) as results,
+        ):
             for cloud, lender in neighbors.lent_to(scene):
                 tiled.borrow(cloud, lender)
             with progress.track(f"Labelling {Path(str(scene.item)).name}", tiled.own_records) as advance:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -19,42 +19,55 @@ from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
 log = logging.getLogger(__name__)
 
 _FAR_SPARSER = 2.5
+_UNCLASSIFIED = {0, 1}
 
 
 def for_training(
-    items: Sequence[Item], dataset: Dataset, settings: SceneSettings, split: str, most_points: float
-) -> list[Scene]:
-    """The labelled scenes, surveyed. Of very many, a fixed random choice that holds about `most_points`."""
+    dataset: Dataset, settings: SceneSettings, base: Description | None, most_points: Mapping[str, float]
+) -> list[list[Scene]]:
+    """The surveyed scenes of each of these splits. Of very many, a fixed random choice with about that many points."""
     wanted, label_field = features.wanted_fields(settings.features), plain_name(settings.label_field or LABEL_FIELD)
     if label_field in wanted or set(wanted) & set(NORMAL_FIELDS):
         raise UsageError("Neither the labels nor stored normals can be features of a scene. Change --features.")
     needs = Needs(wanted, () if settings.features is None else wanted, label_field)
     up, given = settings.up or dataset.up or "z", settings.units or dataset.units
-    opened = all_usable(open_scenes(items, needs, up=up, given=given, trained=None))
+    splits = {name: dataset.splits.get(name, ()) for name in most_points}
+    items = [item for split in splits.values() for item in split]
+    opened = iter(all_usable(open_scenes(items, needs, up=up, given=given, trained=base.units if base else None)))
+    return [_surveyed([next(opened) for _ in split], name, most_points[name]) for name, split in splits.items()]
 
+
+def _surveyed(opened: Sequence[Scene], split: str, most_points: float) -> list[Scene]:
     scenes: list[Scene] = []
+    raw: list[Scene] = []
     with progress.track(f"Reading {split}", len(opened)) as advance:
-        for place in np.random.default_rng(0).permutation(len(opened)):
-            if sum(scene.survey.points for scene in scenes) >= most_points:
+        for scene in (opened[place] for place in np.random.default_rng(0).permutation(len(opened))):
+            if sum(one.survey.points for one in scenes) >= most_points:
                 break
-            check_labelled(opened[place])
-            scenes.append(opened[place])
+            check_labelled(scene)
+            scene.check_units()
+            codes = (scene.survey.classes or {}).keys()
+            (raw if not codes or (scene.has_asprs_codes and codes <= _UNCLASSIFIED) else scenes).append(scene)
             advance(1)
-    if split == "train" and len(scenes) < len(opened):
+    if raw:
+        log.warning("Not classified, and left out: %s.", listed((scene.item for scene in raw), 3))
+    if split == "train" and len(scenes) + len(raw) < len(opened):
         log.info("Using %d of the %d files. --set samples.most_voxels=... takes more.", len(scenes), len(opened))
-    return [scene for scene in scenes if scene.survey.classes]
+    return scenes
 
 
 def for_model(
-    items: Sequence[Item], needs: Needs, known: Description, options: SceneOptions
+    items: Sequence[Item], others: Sequence[Item], needs: Needs, known: Description, options: SceneOptions
 ) -> list[Scene | DataError]:
-    """Each item as a surveyed scene, or what is wrong with it."""
-    opened = open_scenes(items, needs, up=options.up or known.up, given=options.units, trained=known.units)
+    """Each item as a surveyed scene, or what is wrong with it. The `others` of its folder have a say in the units."""
+    up = options.up or known.up
+    opened = open_scenes([*items, *others], needs, up=up, given=options.units, trained=known.units)[: len(items)]
     with progress.track("Reading", len(opened)) as advance:
         for place, scene in enumerate(opened):
             try:
                 if isinstance(scene, Scene):
                     check_fields(scene, needs.required)
+                    scene.check_units()
             except DataError as error:
                 opened[place] = error
             advance(1)

@@ -1,8 +1,5 @@
 """Writing a scene's labels into a copy of its file."""
 
-import contextlib
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,6 +11,8 @@ from numpy.typing import NDArray
 from pyptk import io
 from pyptk.cloud import LABEL_FIELD, PointCloud
 from pyptk.contracts.card import Class
+from pyptk.data.features import named_fields
+from pyptk.data.scenes import receipts
 from pyptk.errors import UsageError
 from pyptk.io import atomic, edits
 from pyptk.io.columns import field_names, plain_name
@@ -39,7 +38,9 @@ def targets_of(files: Sequence[InputFile], output: Path | None) -> dict[Path, Pa
             raise UsageError(f"There are {len(files)} inputs, so -o must be a folder, not {output}.")
         targets = {files[0].path: output}
     else:
-        fresh = [file for file in files if not file.path.resolve().is_relative_to(output.resolve())] or files
+        inside = (file for file in files if file.path.resolve().is_relative_to(output.resolve()))
+        earlier = {file for file in inside if receipts.is_prediction(file.path)}
+        fresh = [file for file in files if file not in earlier] or files
         targets = {file.path: output / file.name.with_name(file.name.name.replace(".copc.", ".")) for file in fresh}
     inputs = {file.resolve() for file in targets}
     for target, count in Counter(targets.values()).items():
@@ -53,15 +54,18 @@ def targets_of(files: Sequence[InputFile], output: Path | None) -> dict[Path, Pa
 class Output:
     """One file's copy. Making this checks all that can be checked before the work."""
 
-    def __init__(self, path: Path, target: Path, classes: Sequence[Class], options: SceneOptions) -> None:
+    def __init__(
+        self, path: Path, target: Path, classes: Sequence[Class], label_field: str, options: SceneOptions
+    ) -> None:
         self.path, self.target, self._options = path, target, options
-        self._codes, self._field = output_codes(classes), options.field or LABEL_FIELD
+        self._codes, self._field = output_codes(classes), options.field or label_field
         if field_names([self._field])[0] in ("x", "y", "z", *(["confidence"] if options.confidence else [])):
             raise UsageError(f"--field cannot be '{self._field}'.")
         self._learned = [int(code) for found in classes for code in found.codes]
-        self._in_place = plain_name(self._field) == LABEL_FIELD
-        self._asprs = io.frame(path).asprs
-        extremes = np.array([*self._codes, *(() if self._in_place else options.keep_classes or ())])
+        self._in_place = plain_name(self._field) in (LABEL_FIELD, plain_name(label_field))
+        self._old_field = plain_name(self._field) if self._in_place else LABEL_FIELD
+        self._asprs = io.frame(path).asprs and plain_name(self._field) == LABEL_FIELD
+        extremes = np.array([*self._codes, *(() if self._asprs else options.keep_classes or ())])
         fields = {
             self._field: extremes.astype(np.min_scalar_type(extremes.max()) if extremes.max() < 2**16 else np.int32)
         }
@@ -78,7 +82,7 @@ class Output:
             nonlocal changed
             indices, confidence = labels(chunk)
             codes = self._codes[indices]
-            if (before := chunk.fields.get(LABEL_FIELD)) is not None:
+            if (before := named_fields(chunk, [self._old_field]).get(self._old_field)) is not None:
                 before = np.nan_to_num(before).astype(np.int64)
                 keep = ((indices < 0) & self._in_place) | self._keeps(before)
                 codes, confidence = np.where(keep, before, codes), np.where(keep, np.float32(0), confidence)
@@ -103,7 +107,7 @@ class Output:
     def _keeps(self, before: NDArray[np.int64]) -> NDArray[np.bool_]:
         if self._options.keep_classes is not None:
             return np.isin(before, self._options.keep_classes)
-        return ~np.isin(before, [*self._learned, *_UNCLASSIFIED]) & (self._asprs and self._in_place)
+        return ~np.isin(before, [*self._learned, *_UNCLASSIFIED]) & self._asprs
 
 
 def write_code_list(path: Path, classes: Sequence[Class], chunks: Iterable[NDArray[np.int64]]) -> None:
@@ -117,29 +121,3 @@ def write_code_list(path: Path, classes: Sequence[Class], chunks: Iterable[NDArr
 def _counted(codes: NDArray[Any]) -> dict[int, int]:
     values, counts = np.unique(codes, return_counts=True)
     return dict(zip(values.tolist(), counts.tolist(), strict=True))
-
-
-class Receipt:
-    """A hidden file beside an output, which says what made it. `maker` stands for the model and the options."""
-
-    def __init__(self, path: Path, target: Path, maker: str) -> None:
-        self._path, self._target, self._maker = path, target, maker
-        self._file = target.with_name(f".{target.name}.ptk.json")
-
-    def save(self, row: dict[str, Any]) -> None:
-        atomic.write_text(self._file, json.dumps({"digest": self._digest(), "row": row | {"path": "", "output": ""}}))
-
-    def row(self) -> dict[str, Any] | None:
-        """What was reported then, if this maker made the output from this input, and neither has changed."""
-        with contextlib.suppress(OSError, ValueError, KeyError):
-            saved = json.loads(self._file.read_bytes())
-            if saved["digest"] == self._digest():
-                return dict(saved["row"], path=str(self._path), output=str(self._target), skipped=True)
-        return None
-
-    def _digest(self) -> str:
-        digest = hashlib.sha256(self._maker.encode())
-        for path in (self._path, self._target):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()

@@ -54,26 +54,29 @@ class Prepared(NamedTuple):
 
 def prepare(task: str, dataset: Dataset, config: Config, base: Description | None) -> Prepared:
     # The first model's features are in its voxels, and its held-out squares in its columns.
-    inherited = {"voxel": base.samples["voxel"], "column": base.samples["column"], "up": base.up} if base else {}
+    inherited = {key: base.samples[key] for key in ("voxel", "column", "label_field")} | {"up": base.up} if base else {}
     given = {key: value for key, value in config.samples.items() if value is not None}
     settings = parse(SceneSettings, inherited | given, "samples")
     affordable = _VOXELS_PER_MINUTE * (config.train.minutes or math.inf)
     most_voxels = settings.most_voxels or round(min(max(affordable, _FEWEST_VOXELS), _MOST_VOXELS))
     read = {"train": _POINTS_READ_PER_VOXEL * most_voxels, "val": 2 * most_voxels, "test": _MOST_TEST_POINTS + 1}
-    trained, apart, tested = (
-        opening.for_training(dataset.splits.get(name, ()), dataset, settings, name, most) for name, most in read.items()
-    )
-    if sum(scene.survey.points for scene in tested) > _MOST_TEST_POINTS:
-        log.info("The test split is large, so it is left for ptk evaluate.")
-        tested = []
-
+    trained, apart, tested = opening.for_training(dataset, settings, base, read)
     classes = classes_of(trained, dataset, settings.classes)
+    learned = {int(code) for found in classes for code in found.codes}
+    trained, apart, tested = (
+        [scene for scene in split if learned & (scene.survey.classes or {}).keys()]
+        for split in (trained, apart, tested)
+    )
     voxelling, spacing = voxelling_of(trained, settings), typical_spacing(trained)
     log.info("Points are %.2g m apart. Voxels: %g m. Columns: %g m.", spacing, voxelling.voxel, voxelling.column)
     if settings.step and settings.step > voxelling.column:
         raise UsageError(f"samples.step must be no wider than the columns, of {voxelling.column:g} m.")
-    for scene in (*trained, *apart, *tested):
+    for scene in (*trained, *apart):
         opening.check_fields(scene, voxelling.fields)
+    large = sum(scene.survey.points for scene in tested) > _MOST_TEST_POINTS
+    if large or any(scene.lacking(voxelling.fields) for scene in tested):
+        log.info("The test split %s, so it is left for ptk evaluate.", "is large" if large else "lacks some features")
+        tested = []
     blocks = _blocks([(scene, None) for scene in trained], voxelling, most_voxels, "Preparing")
     varied = _blocks(_variants(trained, settings, most_voxels), voxelling, most_voxels // 2, "Varying")
 
@@ -98,13 +101,11 @@ def prepare(task: str, dataset: Dataset, config: Config, base: Description | Non
     fingerprint = cache.key([scene.survey.content for scene in trained])
     unseen = _blocks([(scene, None) for scene in apart], voxelling, most_voxels // 10, "Preparing val")
     counts = [sum(block.counts.get(int(code), 0) for block in blocks for code in found.codes) for found in classes]
-    return Prepared(
-        description,
-        TrainingColumns(blocks, varied, description, config.seed, fingerprint),
-        ValidationColumns(unseen or blocks, description, all_squares=bool(unseen)),
-        tested,
-        np.array(counts, np.float64),
-    )
+    training = TrainingColumns(blocks, varied, description, config.seed, fingerprint)
+    validation = ValidationColumns(unseen or blocks, description, all_squares=bool(unseen))
+    if config.train.validation and not len(validation):
+        log.warning("There is too little ground to hold a square out, so no validation. Add a val folder.")
+    return Prepared(description, training, validation, tested, np.array(counts, np.float64))
 
 
 def classes_of(scenes: Sequence[Scene], dataset: Dataset, spec: Sequence[str] | None) -> tuple[Class, ...]:
@@ -117,7 +118,7 @@ def classes_of(scenes: Sequence[Scene], dataset: Dataset, spec: Sequence[str] | 
         spec = [f"{name}={code}" for name, code in zip(dataset.classes, dataset.codes, strict=True)]
     elif spec is None:
         fewest = min(_FEWEST_POINTS, counts.total() // 1000)
-        never = _NEVER_LEARNED if any(scene.frame.asprs for scene in scenes) else set()
+        never = _NEVER_LEARNED if any(scene.has_asprs_codes for scene in scenes) else set()
         spec = [str(code) for code in sorted(counts) if counts[code] >= fewest and code not in never]
     named = {part.strip() for entry in spec for part in entry.rpartition("=")[2].split("+")}
     classes = choose_classes(sorted({*map(str, counts), *filter(str.isdecimal, named)}, key=int), spec)

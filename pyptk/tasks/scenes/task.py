@@ -19,7 +19,7 @@ from pyptk.contracts.dataset import Dataset, Item
 from pyptk.contracts.settings import parse
 from pyptk.data import cache
 from pyptk.data.folder import scene_folder
-from pyptk.data.scenes import geometry
+from pyptk.data.scenes import geometry, receipts
 from pyptk.data.scenes.adjoining import Neighbors
 from pyptk.data.scenes.scene import Needs, Scene
 from pyptk.data.scenes.tiles import Voxelling
@@ -31,7 +31,7 @@ from pyptk.tasks.metrics import Evaluator, Scores
 from pyptk.tasks.scenes import opening, preparation
 from pyptk.tasks.scenes.columns import Inputs, class_indices, is_held_out
 from pyptk.tasks.scenes.labelling import Labeller, PointLabels
-from pyptk.tasks.scenes.output import Output, Receipt, output_codes, targets_of, write_code_list
+from pyptk.tasks.scenes.output import Output, output_codes, targets_of, write_code_list
 from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
 
 log = logging.getLogger(__name__)
@@ -61,6 +61,7 @@ class Scenes(Task[SceneOptions]):
         self._settings = settings = parse(SceneSettings, description.samples, "samples")
         fields = tuple(feature.name for feature in description.features if feature.name not in geometry.NAMES)
         self._voxelling = Voxelling(settings.voxel or 0.0, settings.column or 0.0, fields, settings.geometry)
+        self._label_field = settings.label_field or LABEL_FIELD
         self._weights = torch.ones(len(description.classes))
         self.inference_batch = max(_POINTS_PER_BATCH // settings.points, 1)
 
@@ -99,8 +100,8 @@ class Scenes(Task[SceneOptions]):
     def evaluate(self, dataset: Dataset, split: str | None, infer: Infer, options: SceneOptions) -> Scores:
         name, items, only_unseen = choose_split(dataset, split)
         options = _for_dataset(options, dataset)
-        label_field = options.label_field or self._settings.label_field or LABEL_FIELD
-        scenes = opening.all_usable(self._opened(items, options, label_field))
+        others = [item for split in dataset.splits.values() if split is not items for item in split]
+        scenes = opening.all_usable(self._opened(items, options, options.label_field or self._label_field, others))
         for scene in scenes:
             opening.check_labelled(scene)
         seen = {scene for scene in scenes if only_unseen and scene.survey.places in self.description.digests()}
@@ -127,13 +128,16 @@ class Scenes(Task[SceneOptions]):
     ) -> Iterator[dict[str, Any] | DataError]:
         labeller, targets = self._labeller(infer, options), targets_of(files, output)
         maker = cache.key(model_digest, options.model_dump(exclude={"overwrite", "skip_existing", "max_memory"}))
-        receipts = {path: Receipt(path, target, maker) for path, target in targets.items()}
-        skipped = {path: row for path in targets if options.skip_existing and (row := receipts[path].row())}
+        earlier = ((path, receipts.earlier_row(target, path, maker)) for path, target in targets.items())
+        skipped = {path: row for path, row in earlier if row} if options.skip_existing else {}
         outputs: dict[Path, Output] = {}
-        for path in [path for path in targets if path not in skipped]:
-            atomic.check_writable(targets[path], overwrite=options.overwrite)
+        for path, target in [pair for pair in targets.items() if pair[0] not in skipped]:
+            if options.skip_existing and target.is_file() and not options.overwrite:
+                yield DataError(f"{target} exists, but is not from this model and input. Replace it with --overwrite.")
+                continue
+            atomic.check_writable(target, overwrite=options.overwrite)
             try:
-                outputs[path] = Output(path, targets[path], self.description.classes, options)
+                outputs[path] = Output(path, target, self.description.classes, self._label_field, options)
             except DataError as error:
                 del targets[path]
                 yield error
@@ -157,7 +161,7 @@ class Scenes(Task[SceneOptions]):
                 except DataError as error:
                     yield error
                     continue
-                receipts[path].save(row)
+                receipts.save(copy.target, path, maker, row)
                 yield row
 
     def write_submission(self, dataset: Dataset, folder: Path, infer: Infer, options: SceneOptions) -> list[Path]:
@@ -175,10 +179,12 @@ class Scenes(Task[SceneOptions]):
         inputs = Inputs(self.description.features, self.optional_features)
         return Labeller(self.description, self._voxelling, inputs, infer, options)
 
-    def _opened(self, items: Sequence[Item], options: SceneOptions, label_field: str = "") -> list[Scene | DataError]:
+    def _opened(
+        self, items: Sequence[Item], options: SceneOptions, label_field: str = "", others: Sequence[Item] = ()
+    ) -> list[Scene | DataError]:
         fields = self._voxelling.fields
         needs = Needs(fields, [name for name in fields if name not in self.optional_features], plain_name(label_field))
-        return opening.for_model(items, needs, self.description, options)
+        return opening.for_model(items, others, needs, self.description, options)
 
     def _neighbors(self, opened: Iterable[Scene | DataError], folder: Path | None) -> Neighbors:
         return Neighbors([scene for scene in opened if isinstance(scene, Scene)], self._voxelling.halo, folder)

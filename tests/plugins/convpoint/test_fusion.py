@@ -49,7 +49,7 @@ def test_it_has_the_published_size():
 
 def test_it_starts_as_the_sum_of_its_bases_and_trains_one_part_at_a_time():
     model = registry.models.create(
-        "convpoint-fusion", in_channels=4, num_classes=3, channel_names=["a", *"red green blue".split()]
+        "convpoint-fusion", in_channels=4, num_classes=3, channel_names=["a", "red", "green", "blue"]
     )
     points, features, seeds = torch.rand(2, 40, 3), torch.rand(2, 40, 4), torch.arange(2)
     summed = model.eval().color(points, features, seeds=seeds) + model.geometry(points, features[..., :1], seeds=seeds)
@@ -96,7 +96,7 @@ def test_bases_that_do_not_fit(colored, bases):
         options = {"features": "intensity,rgb", "overrides": {"samples.varied": 0}} | options
         pyptk.train("convpoint-fusion", colored, parts=parts, dry_run=True, **options)
 
-    with pytest.raises(UsageError, match="features differ .* blue, green, red"):
+    with pytest.raises(UsageError, match=r"features differ .* blue, green, red"):
         train({"color": bases["geometry"], "geometry": bases["color"]})
     with pytest.raises(UsageError, match="other classes"):
         train(bases, classes="2,6")

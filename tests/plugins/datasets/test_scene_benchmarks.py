@@ -159,7 +159,7 @@ def test_the_paper_recipes(name, write, column, channels):
 
 @pytest.mark.parametrize("name", ["s3dis", "semantic3d", "npm3d"])
 def test_without_the_files_it_says_where_to_get_them(name):
-    with pytest.raises(UsageError, match="--data.*http"):
+    with pytest.raises(UsageError, match=r"--data.*http"):
         registry.datasets.create(name, path=None)
     with pytest.raises(DataError, match="expected"):
         registry.datasets.create(name, path=Path())

@@ -3,6 +3,7 @@ import pytest
 
 from pyptk import Item, PointCloud
 from pyptk.data.scenes import geometry, spill, tiles
+from pyptk.data.scenes.blocks import blocks_of
 from pyptk.data.scenes.scene import Needs, open_scenes
 from pyptk.data.scenes.variants import variants
 from pyptk.io import edits
@@ -42,6 +43,7 @@ def test_heights_above_minima_equal_a_search_of_all_points(slope):
 def test_heights_over_the_ground_follow_a_slope_and_ignore_a_stray(slope):
     found = features_of(np.concatenate([[(0.2, 0.2, -50)], slope]))
     assert np.allclose(metres(found["over@16"])[1:], np.arange(len(slope)) >= 6000, atol=1e-3)
+    assert np.abs(metres(found["smoothed@2"])[1:] - (np.arange(len(slope)) >= 6000)).mean() < 0.08
     assert metres(found["above@32"])[1:].max() < 6
 
 
@@ -54,7 +56,7 @@ def test_no_point_beyond_the_reach_matters():
 
 
 def test_variants_thin_the_points_and_keep_heights_above_the_ground(slope):
-    cloud = PointCloud(np.concatenate([slope, slope + (0, 0, 2)]), {"row": np.arange(2 * len(slope))})
+    cloud = PointCloud(np.concatenate([slope, slope + np.array([0, 0, 2])]), {"row": np.arange(2 * len(slope))})
     varied = variants(6, 1.0, 0)[-1].applied(cloud, 4, 0)
     assert 0.2 < len(varied) / len(cloud) < 0.95
     lifts = np.full(len(cloud), np.nan)
@@ -79,3 +81,18 @@ def test_voxels_that_every_chunk_repeats_count_once(monkeypatch):
         assert np.array_equal(np.floor(records / 0.5), np.floor(tile.positions[voxels] / 0.5))
     assert sum(len(voxels) for _, voxels in tile.spans) == tiled.own_records
     tiled.close()
+
+
+@pytest.mark.parametrize("spacing", [0.002, 0.25, 7])
+def test_the_spacing_is_found_at_any_scale(spacing):
+    points = np.random.default_rng(0).uniform(0, (300 * spacing, 300 * spacing, spacing), (90_000, 3))
+    (scene,) = open_scenes([Item(points)], Needs(()), up="z", given="m", trained=None)
+    assert scene.survey.spacing == pytest.approx(spacing, rel=0.1)
+
+
+def test_a_stray_costs_a_block_no_precision():
+    points = np.random.default_rng(0).uniform(0, 20, (3000, 3)) + 6e6
+    points[1000] = 0
+    (scene,) = open_scenes([Item(points)], Needs(()), up="z", given="m", trained=None)
+    (block,) = blocks_of(scene, tiles.Voxelling(0.1, 8, (), geometry=False), most_voxels=9000, variant=None)
+    assert len(np.unique(block.positions[:, 1])) > 2900

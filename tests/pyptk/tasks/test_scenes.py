@@ -96,6 +96,8 @@ def test_feet_and_another_intensity_scale_agree_as_well_as_two_seeds(predictor, 
     with pytest.raises(SomeFailedError, match=r"unknown\.laz: it states no units.*--units") as raised:
         pyptk.predict(predictor, "new", output="out")
     assert len(raised.value.results) == 1
+    pyptk.predict(predictor, "new", output="both", units="m")
+    assert np.array_equal(codes("both/feet.laz"), codes("out/feet.laz"))
 
 
 @pytest.mark.parametrize("order", ["as saved", "shuffled"])
@@ -128,6 +130,9 @@ def test_adjoining_files_have_no_seam_and_repeat_scans_lend_nothing(predictor, m
     edge = np.asarray(whole.x)[west] > 500_028
     assert np.abs(together.confidence - expected)[edge].mean() < 0.7 * np.abs(alone - expected)[edge].mean()
 
+    east = pyptk.read("cut/east.laz")
+    east.positions[-1, 0] = 500_010
+    assert not np.array_equal(next(predictor.predict_each(["cut/west.laz", east])).confidence[edge], alone[edge])
     _, reordered = predictor.predict_each(["cut/east.laz", "cut/west.laz"])
     assert np.array_equal(reordered.confidence, together.confidence)
     overlapping, _ = predictor.predict_each(["cut/west.laz", "whole.laz"])
@@ -157,7 +162,7 @@ def test_skip_existing_skips_only_what_this_model_made_from_this_input(predictor
         return pyptk.predict(predictor, "in", output="out", skip_existing=True, **options)[0].get("skipped", False)
 
     assert (skipped(), skipped()) == (False, True)
-    with pytest.raises(UsageError, match="--overwrite"):
+    with pytest.raises(SomeFailedError, match="--overwrite"):
         skipped(votes=3)
     tile.intensity[0] += 1
     tile.write(path)
@@ -183,13 +188,52 @@ def test_inputs_are_never_replaced(predictor, tile):
     for output in (path, "in"):
         with pytest.raises(UsageError, match="never changed"):
             pyptk.predict(predictor, path, output=output, overwrite=True)
+    saved(tile, "in/checked/a.laz")
+    with pytest.raises(UsageError, match="never changed"):
+        pyptk.predict(predictor, "in", output="in/checked", overwrite=True)
+
+
+def test_outputs_and_notes_inside_a_folder_are_neither_inputs_nor_truth(predictor, tile, labels):
+    saved(tile, "in/a.laz")
+    Path("in/index.csv").write_text("tile,date\na,2026\n")
+    for _ in range(2):
+        assert len(pyptk.predict(predictor, "in", output="in/labelled", overwrite=True)) == 1
+    assert pyptk.evaluate(predictor, "in").overall_accuracy == np.mean(labels == tile.classification)
+
+
+def test_a_model_writes_the_field_that_it_learned(tile, tiny_scenes):
+    tile.user_data = tile.classification == 6
+    settings = tiny_scenes | {"train.steps": 2, "samples.varied": 0}
+    run = pyptk.train("convpoint-seg", saved(tile, "a.laz"), label_field="user_data", overrides=settings)
+    again = pyptk.train("convpoint-seg", "a.laz", init_from=run.path, overrides=settings)
+    pyptk.predict(again.path, "a.laz", output="out.laz")
+    assert np.array_equal(codes("out.laz"), tile.classification)
+    assert np.array_equal(laspy.read("out.laz").user_data, pyptk.load(again.path).predict("a.laz").labels)
+
+
+def test_unclassified_tiles_are_left_out(tiles, tile, caplog):
+    shutil.copytree(tiles / "train", "data/train")
+    for code, name in enumerate(("data/test/raw.laz", "data/train/raw.laz")):
+        tile.classification[:] = code
+        saved(tile, name)
+    task, splits = Scenes.prepare(scene_folder(Path("data")), Config(samples={"varied": 0}))
+    assert (len(task.description.digests()), "test" in splits) == (2, False)
+    assert caplog.text.count("Not classified") == 2
+
+
+def test_millimetres_are_not_taken_for_metres(predictor, tiles, labels):
+    cloud = pyptk.read(tiles / "test/c.laz")
+    cloud.positions *= 1000
+    with pytest.raises(DataError, match="--units"):
+        predictor.predict(cloud)
+    assert np.array_equal(predictor.predict(cloud, units="mm").labels, labels)
 
 
 def test_rows_without_a_position_and_strays(predictor, tiles, labels):
     cloud = pyptk.read(tiles / "test/c.laz")
-    cloud.positions[-3:] += [(np.nan, 0, 0), (1e6, 0, 0), (0, 0, -300)]
+    cloud.positions[-4:] += [(0, 0, -3.4e38), (np.nan, 0, 0), (1e6, 0, 0), (0, 0, -300)]
     found = predictor.predict(cloud)
-    assert (found.labels[-3], found.confidence[-3]) == (0, 0)
+    assert [*found.labels[-4:-2], *found.confidence[-4:-2]] == [0] * 4
     assert np.mean(found.labels == labels) > 0.97
 
 
