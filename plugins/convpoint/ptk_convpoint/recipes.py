@@ -33,18 +33,18 @@ CLASSIFIER_RECIPES: dict[str, Recipe] = {
 }
 
 _LIGHT_SEGMENTER = {
-    "widths": [32, 48, 64, 96, 128],
+    "widths": [32, 48, 64, 96, 96],
     "points": [512, 128, 32, 8],
-    "neighbors": [16, 16, 16, 16, 8],
-    "decoder_widths": [96, 64, 48, 32],
-    "decoder_neighbors": [4, 4, 6, 6],
+    "neighbors": [10, 16, 16, 16, 8],
+    "decoder_widths": [64, 64, 32, 32],
+    "decoder_neighbors": [4, 4, 4, 3],
     "point_width": 64,
     "dropout": 0,
 }
 
 _SCENES: Recipe = {
     "samples": {"points": 2048},
-    "train": {"batch_size": 12, "learning_rate": 4e-3, "label_smoothing": 0.05, "votes": 2},
+    "train": {"batch_size": 12, "learning_rate": 8e-3, "weight_decay": 0.1, "label_smoothing": 0.05, "votes": 2},
 }
 _PAPER_SCENES: Recipe = {
     "samples": {

@@ -31,7 +31,6 @@ class SceneSettings(SampleSettings):
     color_jitter: Share = 0.0
     balance: Share = 0.5
     weighting: Share = 0.25
-    iou_loss: NonNegativeFloat = 0.0
     per_epoch: Annotated[int, Field(ge=2)] | None = None
     most_voxels: Annotated[int, Field(ge=1000)] | None = None
     step: PositiveFloat | None = None

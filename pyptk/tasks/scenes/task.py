@@ -83,8 +83,7 @@ class Scenes(Task[SceneOptions]):
         losses = torch.nn.functional.cross_entropy(
             logits.flatten(0, 1), labels, ignore_index=-1, reduction="none", label_smoothing=label_smoothing
         )
-        loss = (losses * weights).sum() / weights.sum().clamp(min=1)
-        return loss + self._settings.iou_loss * _soft_iou_loss(logits, labels) if self._settings.iou_loss else loss
+        return (losses * weights).sum() / weights.sum().clamp(min=1)
 
     def score(self, split: Samples | _WholeScenes, infer: Infer, votes: int) -> Scores:
         if isinstance(split, _WholeScenes):
@@ -208,15 +207,6 @@ class Scenes(Task[SceneOptions]):
             fix = "To score what it was trained on, add --split train." if seen else "Are the labels in --label-field?"
             raise DataError(f"No point to score is of the model's classes ({listed(self.class_names, 10)}). {fix}")
         return dataclasses.replace(evaluator.scores(options.votes), unit="points")
-
-
-def _soft_iou_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """1 - IoU, with probabilities for predictions, averaged over the classes in the batch."""
-    truth = labels == torch.arange(logits.shape[-1], device=labels.device)[:, None]
-    said = logits.flatten(0, 1).T.float().contiguous().softmax(0) * (labels >= 0)
-    hits, counts = (said * truth).sum(1), truth.sum(1)
-    misses = (1 - hits / (said.sum(1) + counts - hits).clamp(min=1)) * (counts > 0)
-    return misses.sum() / (counts > 0).sum().clamp(min=1)
 
 
 def _for_dataset(options: SceneOptions, dataset: Dataset) -> SceneOptions:

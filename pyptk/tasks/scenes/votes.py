@@ -16,6 +16,7 @@ from pyptk.tasks.scenes.columns import Inputs
 from pyptk.tasks.scenes.settings import SceneSettings
 
 _EDGE_WEIGHT = 0.02
+_CENTRAL_SHARE = 0.7
 _ORIGIN = (0, 0, 0)
 
 _Draw = tuple[NDArray[Any], NDArray[Any], int]
@@ -51,6 +52,7 @@ class CoveringPoll(Poll):
     """For each vote a grid of columns, shifted against the others, that covers the tile's own voxels.
 
     A column with more voxels than a sample holds is dealt out at random over as many samples as it takes.
+    Every second vote sees only the middle of such a column.
     """
 
     def __init__(
@@ -62,13 +64,18 @@ class CoveringPoll(Poll):
             grid = ops.occupancy_grid(tile.positions, self._width, origin=shift)
             for cell, members in zip(grid.cells, np.split(grid.order.astype(np.int32), grid.starts[1:-1]), strict=True):
                 if tile.own[members].any():
+                    center = (cell + 0.5) * self._width + shift
                     rng = np.random.default_rng([seed, vote, *(cell + 2**31)])
-                    rng.shuffle(members)
-                    for first in range(0, len(members), self._size):
-                        # The last sample is filled up with the voxels before its own.
-                        last = min(first + self._size, len(members))
-                        voxels = members[max(last - self._size, 0) : last]
-                        self._draws.append((voxels, (cell + 0.5) * self._width + shift, int(rng.integers(2**62))))
+                    dealt = rng.permutation(self._central(members, center) if vote % 2 else members)
+                    # The last sample is filled up with the voxels before its own.
+                    for last in (*range(self._size, len(dealt), self._size), len(dealt)):
+                        self._draws.append((dealt[max(last - self._size, 0) : last], center, int(rng.integers(2**62))))
+
+    def _central(self, members: NDArray[np.int32], center: NDArray[Any]) -> NDArray[np.int32]:
+        """Whole samples of the voxels nearest the centre. The corners are the middle of another vote's columns."""
+        x, y, _ = self._tile.positions.take(members, axis=0).T
+        order = np.argsort(np.abs(x - center[0]) + np.abs(y - center[1]))
+        return members.take(order[: max(int(_CENTRAL_SHARE * len(members) / self._size), 1) * self._size])
 
     def __len__(self) -> int:
         return len(self._draws)
