@@ -1,6 +1,6 @@
-"""Time convpoint-cls in its fused and its plain form, on synthetic shapes.
+"""Time a published ConvPoint network in its fused and its plain form, on synthetic shapes.
 
-python benchmarks/plain_vs_fused.py [--batch 32] [--points 1024]
+python benchmarks/plain_vs_fused.py [--model convpoint-cls] [--batch 32] [--points 1024]
 """
 
 import argparse
@@ -12,14 +12,14 @@ import torch
 from pyptk import registry
 
 
-def step(points: torch.Tensor, *, native: bool, train: bool):
+def step(name: str, points: torch.Tensor, *, native: bool, train: bool):
     settings = {"convpoint": {"native": native}}
-    model = registry.models.create("convpoint-cls", in_channels=0, num_classes=40, layer_settings=settings).train(train)
+    model = registry.models.create(name, in_channels=0, num_classes=40, layer_settings=settings).train(train)
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
 
     def job() -> None:
         with torch.set_grad_enabled(train):
-            logits = model(points)
+            logits = model(points).flatten(0, -2)
             if train:
                 optimizer.zero_grad()
                 torch.nn.functional.cross_entropy(logits, torch.randint(40, logits.shape[:1])).backward()
@@ -36,6 +36,7 @@ def seconds(job) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--model", default="convpoint-cls")
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--points", type=int, default=1024)
     arguments = parser.parse_args()
@@ -43,7 +44,7 @@ def main() -> None:
     items = registry.datasets.create("shapes", points=arguments.points).splits["train"][: arguments.batch]
     points = torch.from_numpy(np.stack([item.source().positions for item in items])).float()
     for train in (True, False) if arguments.batch > 1 else (False,):
-        jobs = [step(points, native=native, train=train) for native in (True, False)]
+        jobs = [step(arguments.model, points, native=native, train=train) for native in (True, False)]
         fused, plain = np.min([[seconds(job) for job in jobs] for _ in range(5)], axis=0)
         name = "training step" if train else "inference"
         print(f"{name:14}{plain / fused:5.1f}x  fused {fused * 1e3:.1f} ms, plain {plain * 1e3:.1f} ms")

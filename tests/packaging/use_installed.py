@@ -32,3 +32,9 @@ with tempfile.TemporaryDirectory() as folder:
     run = pyptk.train("convpoint-cls", "shapes", epochs=2, output=folder, overrides=small)
     predictor = pyptk.load(run.model_path)
     assert predictor.predict(points).label in predictor.classes
+
+    small = {"dataset": {"train": 1, "lots": 2, "density": 2}, "samples.varied": 0}
+    run = pyptk.train("convpoint-seg", "town", epochs=1, output=f"{folder}/scenes", overrides=small)
+    tile = pyptk.registry.datasets.create("town", **small["dataset"]).splits["test"][0].source
+    (row,) = pyptk.predict(run.path, tile, output=f"{folder}/labelled.laz")
+    assert len(pyptk.read(row["output"])) == len(pyptk.read(tile))

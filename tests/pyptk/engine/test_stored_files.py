@@ -22,6 +22,16 @@ def test_a_format_1_classifier_predicts_as_it_did():
     assert answer.probabilities == pytest.approx(json.loads((FORMAT_1 / "object.json").read_text()), abs=1e-3)
 
 
+@pytest.mark.parametrize("name", ["convpoint-seg", "convpoint-fusion"])
+def test_a_format_1_scene_model_predicts_as_it_did(name):
+    """The scene is synthetic. Its fields hold each model's answers from when it was stored."""
+    assert (FORMAT_1 / f"{name}.safetensors").stat().st_size < 200_000
+    scene, field = pyptk.read(FORMAT_1 / "scene.laz"), name.removeprefix("convpoint-")
+    answer = pyptk.load(FORMAT_1 / f"{name}.safetensors", device="cpu").predict(FORMAT_1 / "scene.laz")
+    assert (answer.labels == scene.fields[field]).mean() > 0.998
+    assert abs(answer.confidence - scene.fields[f"{field}_percent"] / 100).mean() < 0.004
+
+
 def test_a_format_1_run_folder_resumes():
     shutil.copytree(FORMAT_1 / "stopped-run", "run")
     stopped = pyptk.load("run").card
