@@ -52,18 +52,17 @@ class Segmenter(Network):
         self.head = nn.Linear(point_width or channels, num_classes)
 
     def _describe(self, features: Tensor, neighborhoods: Neighborhoods) -> Tensor:
-        hidden = features
+        pieces = [features]
         encoded: dict[str, Tensor] = {}
         for name, block in self.blocks.items():
-            hidden = block(hidden, neighborhoods[name])
-            if skip := self.plan[name].queries:
-                hidden = torch.cat([hidden, encoded.pop(skip)], dim=2)
-            else:
-                encoded[name] = hidden
-        if self.own and self.meet:
-            rows = torch.cat([hidden.flatten(0, 1), self.own(features.flatten(0, 1))], dim=1)
-            hidden = self.meet(rows).unflatten(0, hidden.shape[:2])
-        return hidden
+            hidden = block(torch.cat(pieces, dim=2) if len(pieces) > 1 else pieces[0], neighborhoods[name])
+            skip = self.plan[name].queries
+            pieces = [hidden, encoded.pop(skip)] if skip else [encoded.setdefault(name, hidden)]
+        if not (self.own and self.meet):
+            return torch.cat(pieces, dim=2)
+        rows = [*(piece.flatten(0, 1) for piece in pieces), self.own(features.flatten(0, 1))]
+        met: Tensor = self.meet(torch.cat(rows, dim=1))
+        return met.unflatten(0, features.shape[:2])
 
 
 def _mlp(*widths: int) -> nn.Sequential:

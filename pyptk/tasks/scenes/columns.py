@@ -14,10 +14,10 @@ _FARTHEST_FEATURE = 6
 
 
 class Inputs:
-    """Turns voxels into a model's points and features. optional: the features that stay NaN where all are."""
+    """Turns voxels into a model's points and features. absent: the features that stay NaN."""
 
-    def __init__(self, features: Sequence[Feature], optional: Sequence[str] = ()) -> None:
-        self._optional = np.array([feature.name in optional for feature in features], np.bool_)
+    def __init__(self, features: Sequence[Feature], absent: Sequence[str] = ()) -> None:
+        self._filled = np.array([feature.name not in absent for feature in features], np.bool_)
         self._means = np.array([feature.mean for feature in features], np.float32)
         self._scales = np.array([feature.scale for feature in features], np.float32)
 
@@ -30,7 +30,7 @@ class Inputs:
         """A missing value becomes the mean."""
         scaled = np.clip((raw - self._means) / self._scales, -_FARTHEST_FEATURE, _FARTHEST_FEATURE)
         if (missing := np.isnan(scaled)).any():
-            scaled[missing & ~(self._optional & missing.all(0))] = 0
+            scaled[missing & self._filled] = 0
         return scaled
 
 

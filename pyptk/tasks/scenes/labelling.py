@@ -1,7 +1,7 @@
 """Labelling a scene: tile by tile on its voxels, and then chunk by chunk on its points."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,9 +25,9 @@ from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
 from pyptk.tasks.scenes.votes import CoveringPoll, SteppedPoll
 
 _RESULT = np.dtype([("index", "i2"), ("confidence", "f2")])
-_FIXED_BYTES = 900 << 20
+_FIXED_BYTES = 800 << 20
 """For Python, torch, the model with a batch, and a chunk of the file."""
-_BYTES_PER_VOXEL = 450
+_BYTES_PER_VOXEL = 320
 _LEAST_MEMORY = 10**9
 
 
@@ -41,9 +41,15 @@ class PointLabels:
 
 class Labeller:
     def __init__(
-        self, description: Description, voxelling: Voxelling, inputs: Inputs, infer: Infer, options: SceneOptions
+        self,
+        description: Description,
+        voxelling: Voxelling,
+        optional: Sequence[str],
+        infer: Infer,
+        options: SceneOptions,
     ) -> None:
-        self._voxelling, self._inputs, self._infer, self._options = voxelling, inputs, infer, options
+        self._voxelling, self._optional, self._infer, self._options = voxelling, optional, infer, options
+        self._features = description.features
         self._settings, self._classes = SceneSettings(**description.samples), len(description.classes)
         each = _BYTES_PER_VOXEL + 4 * (self._classes + 3 * len(voxelling.fields) + options.votes)
         self._most_voxels = (options.max_memory - _FIXED_BYTES) // each
@@ -60,15 +66,16 @@ class Labeller:
         ):
             for cloud, lender in neighbors.lent_to(scene):
                 tiled.borrow(cloud, lender)
+            inputs = Inputs(self._features, scene.lacking(self._optional))
             with progress.track(f"Labelling {Path(str(scene.item)).name}", tiled.own_records) as advance:
                 for box in tiled.boxes(self._most_voxels):
-                    self._label(tiled.tile(box), results, advance)
+                    self._label(tiled.tile(box), inputs, results, advance)
             yield ChunkLabels(tiled, results)
 
-    def _label(self, tile: Tile, results: Table, advance: progress.Advance) -> None:
+    def _label(self, tile: Tile, inputs: Inputs, results: Table, advance: progress.Advance) -> None:
         settings, options = self._settings, self._options
         kind = SteppedPoll if settings.step else CoveringPoll
-        poll = kind(tile, self._inputs, settings, self._classes, options.votes, options.seed)
+        poll = kind(tile, inputs, settings, self._classes, options.votes, options.seed)
         records, batches = (
             sum(len(voxels) for _, voxels in tile.spans),
             self._infer(poll, [(index, 0) for index in range(len(poll))]),

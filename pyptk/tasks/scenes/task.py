@@ -29,7 +29,7 @@ from pyptk.io.columns import plain_name
 from pyptk.tasks.base import Batch, Infer, InputFile, Samples, Task, choose_split, warn_of_overlap
 from pyptk.tasks.metrics import Evaluator, Scores
 from pyptk.tasks.scenes import opening, preparation
-from pyptk.tasks.scenes.columns import Inputs, class_indices, is_held_out
+from pyptk.tasks.scenes.columns import class_indices, is_held_out
 from pyptk.tasks.scenes.labelling import Labeller, PointLabels
 from pyptk.tasks.scenes.output import Output, output_codes, targets_of, write_code_list
 from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
@@ -175,8 +175,7 @@ class Scenes(Task[SceneOptions]):
         return targets
 
     def _labeller(self, infer: Infer, options: SceneOptions) -> Labeller:
-        inputs = Inputs(self.description.features, self.optional_features)
-        return Labeller(self.description, self._voxelling, inputs, infer, options)
+        return Labeller(self.description, self._voxelling, self.optional_features, infer, options)
 
     def _opened(
         self, items: Sequence[Item], options: SceneOptions, label_field: str = "", others: Sequence[Item] = ()

@@ -16,7 +16,7 @@ from pyptk.tasks.scenes.columns import Inputs
 from pyptk.tasks.scenes.settings import SceneSettings
 
 _EDGE_WEIGHT = 0.02
-_CENTRAL_SHARE = 0.7
+_ROWS_IN_CACHE = 4096
 _ORIGIN = (0, 0, 0)
 
 _Draw = tuple[NDArray[Any], NDArray[Any], int]
@@ -24,10 +24,13 @@ _Draw = tuple[NDArray[Any], NDArray[Any], int]
 
 
 class Poll(Samples):
-    """Each draw depends on its place in the scene, and not on the tile."""
+    """Each draw depends on its place in the scene, and not on the tile. The tile's features are scaled in place."""
 
     def __init__(self, tile: Tile, inputs: Inputs, settings: SceneSettings, classes: int) -> None:
         self._tile, self._inputs, self._size, self._width = tile, inputs, settings.points, settings.column or 0.0
+        for first in range(0, len(tile.own), _ROWS_IN_CACHE):
+            rows = tile.features[first : first + _ROWS_IN_CACHE]
+            rows[:] = inputs.features(rows)
         self._totals = np.zeros((len(tile.own), classes), np.float32)
 
     @abstractmethod
@@ -45,14 +48,13 @@ class Poll(Samples):
         voxels, center, seed = self._drawn(index)
         chosen = np.resize(voxels, self._size)
         points = self._inputs.points(self._tile.positions.take(chosen, axis=0), center)
-        return Sample(points, self._inputs.features(self._tile.features.take(chosen, axis=0)), -1, seed)
+        return Sample(points, self._tile.features.take(chosen, axis=0), -1, seed)
 
 
 class CoveringPoll(Poll):
     """For each vote a grid of columns, shifted against the others, that covers the tile's own voxels.
 
     A column with more voxels than a sample holds is dealt out at random over as many samples as it takes.
-    Every second vote sees only the middle of such a column.
     """
 
     def __init__(
@@ -66,16 +68,10 @@ class CoveringPoll(Poll):
                 if tile.own[members].any():
                     center = (cell + 0.5) * self._width + shift
                     rng = np.random.default_rng([seed, vote, *(cell + 2**31)])
-                    dealt = rng.permutation(self._central(members, center) if vote % 2 else members)
+                    dealt = rng.permutation(members)
                     # The last sample is filled up with the voxels before its own.
                     for last in (*range(self._size, len(dealt), self._size), len(dealt)):
                         self._draws.append((dealt[max(last - self._size, 0) : last], center, int(rng.integers(2**62))))
-
-    def _central(self, members: NDArray[np.int32], center: NDArray[Any]) -> NDArray[np.int32]:
-        """Whole samples of the voxels nearest the centre. The corners are the middle of another vote's columns."""
-        x, y, _ = self._tile.positions.take(members, axis=0).T
-        order = np.argsort(np.abs(x - center[0]) + np.abs(y - center[1]))
-        return members.take(order[: max(int(_CENTRAL_SHARE * len(members) / self._size), 1) * self._size])
 
     def __len__(self) -> int:
         return len(self._draws)

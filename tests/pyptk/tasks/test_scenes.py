@@ -111,7 +111,7 @@ def test_labels_do_not_depend_on_the_tiles(predictor, make_survey, monkeypatch, 
 
     seen, label = [], labelling.Labeller._label
     monkeypatch.setattr(labelling.Labeller, "_label", lambda self, tile, *rest: seen.append(label(self, tile, *rest)))
-    monkeypatch.setattr(labelling, "_BYTES_PER_VOXEL", 160_000)
+    monkeypatch.setattr(labelling, "_BYTES_PER_VOXEL", 170_000)
     cut = predictor.predict(path)
     assert len(seen) > 2
     assert np.array_equal(cut.labels, whole.labels)
