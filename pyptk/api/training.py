@@ -209,6 +209,9 @@ def _finish(learner: Learner, folder: RunFolder, state: RunState, splits: Mappin
         for name in ("val", "test")
         if name in splits
     }
+    for name, found in scores.items():
+        if never := found.never_predicted():
+            log.warning("In %s, the model never said %s. Train longer, or with more of it.", name, listed(never))
     tables.write_json(folder.scores, {name: found.as_dict() for name, found in scores.items()})
     return Run(folder.path, state.config, scores)
 

@@ -34,6 +34,13 @@ class Scores:
     """What `count` counts."""
     split: str | None = None
 
+    def never_predicted(self) -> list[str]:
+        """Of the classes in the truth."""
+        said = np.sum(self.confusion, axis=0)
+        return [
+            name for (name, one), times in zip(self.per_class.items(), said, strict=True) if one.count and not times
+        ]
+
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 

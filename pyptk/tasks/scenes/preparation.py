@@ -129,7 +129,9 @@ def classes_of(scenes: Sequence[Scene], dataset: Dataset, spec: Sequence[str] | 
             "Codes not learned, with their points: %s. --classes chooses.",
             listed((f"{code} ({counts[code]:,})" for code in ignored), 12),
         )
-    absent = [found.name for found in classes if not any(counts[int(code)] for code in found.codes)]
+    sizes = {found.name: sum(counts[int(code)] for code in found.codes) for found in classes}
+    log.info("Points to learn from: %s.", listed((f"{name} ({size:,})" for name, size in sizes.items()), 12))
+    absent = [name for name, size in sizes.items() if not size]
     if len(classes) - len(absent) < 2:
         raise DataError(
             f"Training needs two classes or more, and the files' codes are {listed(sorted(counts)) or 'none'}."

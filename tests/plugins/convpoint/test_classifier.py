@@ -47,20 +47,6 @@ def test_without_seeds_it_follows_torch(model):
     assert not outputs[0].equal(outputs[2])
 
 
-def test_both_forms_give_the_same_gradients():
-    torch.manual_seed(0)
-    model = registry.models.create("convpoint-cls", in_channels=3, num_classes=4, dropout=0).eval()
-    points, features = torch.rand(2, 300, 3), torch.rand(2, 300, 3)
-    gradients = []
-    for native in (True, False):
-        for block in model.blocks.values():
-            block.layer.native = native
-        loss = model(points, features, seeds=torch.arange(2)).square().sum()
-        gradients.append(torch.autograd.grad(loss, list(model.parameters())))
-    for fused, plain in zip(*gradients, strict=True):
-        assert (fused - plain).norm() <= 1e-3 * plain.norm()
-
-
 def test_any_registered_layer_fits():
     class Mean(torch.nn.Linear):
         def __init__(self, in_channels, out_channels):

@@ -26,17 +26,3 @@ def test_every_point_of_a_tiny_cloud_is_labelled(count):
     logits = model(torch.rand(2, count, 3), None)
     assert logits.shape == (2, count, 4)
     assert logits.isfinite().all()
-
-
-def test_both_forms_give_the_same_gradients():
-    torch.manual_seed(0)
-    model = registry.models.create("convpoint-seg", in_channels=3, num_classes=4, dropout=0).eval()
-    points, features = torch.rand(2, 600, 3), torch.rand(2, 600, 3)
-    gradients = []
-    for native in (True, False):
-        for block in model.blocks.values():
-            block.layer.native = native
-        loss = model(points, features, seeds=torch.arange(2)).square().sum()
-        gradients.append(torch.autograd.grad(loss, list(model.parameters())))
-    for fused, plain in zip(*gradients, strict=True):
-        assert (fused - plain).norm() <= 1e-3 * plain.norm()

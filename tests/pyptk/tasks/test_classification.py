@@ -106,3 +106,9 @@ def test_rare_classes_are_drawn_more_often(balance, rare):
     )
     assert visits[:10].sum() == pytest.approx(rare, abs=1)
     assert balance or (visits == 1).all()
+
+
+def test_a_class_that_is_never_predicted_is_named():
+    evaluator = Evaluator(["common", "missed", "absent"])
+    evaluator.add([0, 0, 1], [0, 0, 0])
+    assert evaluator.scores().never_predicted() == ["missed"]
