@@ -2,8 +2,8 @@
 
 python benchmarks/large_scenes.py RUN [--millions 10 100] [--kind aerial|terrestrial|corridor] [--tiles FILE...]
 
-The points are synthetic, unless --tiles gives square, classified LAS files of one size to repeat. --train also trains
-on each file. Options after -- go to ptk predict. Needs Linux or macOS, and 50 bytes of disk for each point.
+The points are synthetic, unless --tiles gives square, classified LAS files of one size to repeat. --train trains on
+each file instead. Options after -- go to ptk predict. Needs Linux or macOS, and 50 bytes of disk for each point.
 """
 
 import argparse
@@ -106,6 +106,11 @@ def main() -> None:
             # In another process: a child's peak memory starts at its parent's.
             with ProcessPoolExecutor(1) as pool:
                 pool.submit(generate, source, count, arguments.kind, arguments.tiles).result()
+            if arguments.train:
+                start = ("--init-from", arguments.run, "--classes", "1,2,3,5,6", "--set", "train.steps=300")
+                _, seconds, peak = ptk("train", "convpoint-seg", source, *start, "-o", f"{folder}/run")
+                print(f"{millions:g} million, prepared and 300 steps: {seconds:.0f} s, {peak:.2f} GiB", flush=True)
+                continue
             printed, seconds, peak = ptk("predict", arguments.run, source, "-o", target, "--json", *arguments.options)
             (row,), (stored,) = json.loads(printed), json.loads(ptk("info", target, "--json")[0])
             if (stored["points"], stored["classes"]) != (count, row["classes"]):
@@ -116,11 +121,6 @@ def main() -> None:
                 f"{peak:.2f} GiB, {1 - row['changed'] / count:.1%} as in the input",
                 flush=True,
             )
-            if arguments.train:
-                _, seconds, peak = ptk(
-                    "train", "convpoint-seg", source, "--set", "train.steps=300", "-o", f"{folder}/run"
-                )
-                print(f"  training 300 steps: {seconds:.0f} s, {peak:.2f} GiB", flush=True)
 
 
 if __name__ == "__main__":

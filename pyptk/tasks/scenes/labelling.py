@@ -27,7 +27,7 @@ from pyptk.tasks.scenes.votes import CoveringPoll, SteppedPoll
 _RESULT = np.dtype([("index", "i2"), ("confidence", "f2")])
 _FIXED_BYTES = 800 << 20
 """For Python, torch, the model with a batch, and a chunk of the file."""
-_BYTES_PER_VOXEL = 320
+_BYTES_PER_VOXEL = 350
 _LEAST_MEMORY = 10**9
 
 

@@ -18,7 +18,8 @@ from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
 
 log = logging.getLogger(__name__)
 
-_FAR_SPARSER = 2.5
+_FAR = {"sparser": (2.5, math.inf), "denser": (0, 0.25)}
+"""In spacings of the training data."""
 _UNCLASSIFIED = {0, 1}
 
 
@@ -73,11 +74,11 @@ def for_model(
             advance(1)
 
     scenes = [scene for scene in opened if isinstance(scene, Scene) and scene.survey.points]
-    limit = _FAR_SPARSER * (known.spacing or math.inf)
-    if sparse := [scene.item for scene in scenes if scene.survey.spacing > limit]:
-        log.warning(
-            "Far sparser than the training data, so expect worse labels (or is it --units?): %s.", listed(sparse, 3)
-        )
+    for word, (least, most) in _FAR.items():
+        if known.spacing and (far := [one.item for one in scenes if least < one.survey.spacing / known.spacing < most]):
+            log.warning(
+                "Far %s than the training data, so expect worse labels, or check --units: %s.", word, listed(far, 3)
+            )
     if lacking := {str(scene.item): names for scene in scenes if (names := scene.lacking(needs.fields))}:
         missing = dict.fromkeys(name for names in lacking.values() for name in names)
         log.warning("The model does without %s, as there is none in %s.", listed(missing), listed(lacking, 3))

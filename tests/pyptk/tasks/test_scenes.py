@@ -376,3 +376,10 @@ def test_real_las_files_survive_with_all_else_equal(real_data, predictor):
     assert len(paths) >= 9
     assert len(refused) == 1
     assert "degrees" in refused[0]
+
+
+@pytest.mark.parametrize(("units", "word"), [("cm", "denser"), ("m", "sparser")])
+def test_another_density_is_warned_of(predictor, tiles, caplog, units, word):
+    cloud = pyptk.read(tiles / "test/c.laz")
+    predictor.predict(cloud.select(slice(0, None, 20)), units=units, votes=1)
+    assert f"Far {word}" in caplog.text
