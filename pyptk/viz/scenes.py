@@ -19,7 +19,7 @@ def draw_scene(
     positions: NDArray[np.float64], truth: NDArray[np.int64], predicted: NDArray[np.int64], scores: Scores
 ) -> Figure:
     """Points (N, 3) by their true and their predicted class indices, and each class's IoU in `scores`."""
-    figure = Figure(figsize=(13, 4.6), dpi=110, layout="constrained")
+    figure = Figure(figsize=(13, 5.1), dpi=110, layout="compressed")
     palette = np.resize([to_rgb(color) for color in _COLORS], (len(scores.per_class), 3))
     across, upward, far_first = projected(positions, _TILT)
     heights = positions[:, 2] - positions[:, 2].min()
