@@ -61,8 +61,8 @@ class Segmenter(Network):
         if not (self.own and self.meet):
             return torch.cat(pieces, dim=2)
         rows = [*(piece.flatten(0, 1) for piece in pieces), self.own(features.flatten(0, 1))]
-        met: Tensor = self.meet(torch.cat(rows, dim=1))
-        return met.unflatten(0, features.shape[:2])
+        met: Tensor = self.meet(torch.cat(rows, dim=1)).unflatten(0, features.shape[:2])
+        return met
 
 
 def _mlp(*widths: int) -> nn.Sequential:

@@ -76,13 +76,13 @@ class Labeller:
         settings, options = self._settings, self._options
         kind = SteppedPoll if settings.step else CoveringPoll
         poll = kind(tile, inputs, settings, self._classes, options.votes, options.seed)
-        records, batches = (
-            sum(len(voxels) for _, voxels in tile.spans),
-            self._infer(poll, [(index, 0) for index in range(len(poll))]),
-        )
-        for index, logits in enumerate(itertools.chain.from_iterable(batches)):
-            poll.add(index, logits)
-            advance(records * (index + 1) // len(poll) - records * index // len(poll))
+        records, done = sum(len(voxels) for _, voxels in tile.spans), itertools.count()
+        for group in poll.alike():
+            batches = self._infer(poll, [(index, 0) for index in group])
+            for index, logits in zip(group, itertools.chain.from_iterable(batches), strict=True):
+                poll.add(index, logits)
+                before = next(done)
+                advance(records * (before + 1) // len(poll) - records * before // len(poll))
         probabilities = poll.probabilities()
         found = np.empty(len(probabilities), _RESULT)
         found["index"] = best = probabilities.argmax(1)

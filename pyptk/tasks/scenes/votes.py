@@ -17,6 +17,7 @@ from pyptk.tasks.scenes.settings import SceneSettings
 
 _EDGE_WEIGHT = 0.02
 _ROWS_IN_CACHE = 4096
+_STRAY_REPEATS = 256
 _ORIGIN = (0, 0, 0)
 
 _Draw = tuple[NDArray[Any], NDArray[Any], int]
@@ -44,9 +45,17 @@ class Poll(Samples):
     def probabilities(self) -> NDArray[np.float32]:
         """(voxels, classes), once every sample has been added."""
 
+    def alike(self) -> list[list[int]]:
+        """The samples, in groups of one size."""
+        return [list(range(len(self)))]
+
+    def _sample_size(self, voxels: NDArray[Any]) -> int:
+        """A few strays are not worth a whole sample, or a very sparse file would take one for each point."""
+        return self._size if len(voxels) * _STRAY_REPEATS > self._size else max(self._size // 16, 1)
+
     def draw(self, index: int, number: int) -> Sample:
         voxels, center, seed = self._drawn(index)
-        chosen = np.resize(voxels, self._size)
+        chosen = np.resize(voxels, self._sample_size(voxels))
         points = self._inputs.points(self._tile.positions.take(chosen, axis=0), center)
         return Sample(points, self._tile.features.take(chosen, axis=0), -1, seed)
 
@@ -78,6 +87,10 @@ class CoveringPoll(Poll):
 
     def _drawn(self, index: int) -> _Draw:
         return self._draws[index]
+
+    def alike(self) -> list[list[int]]:
+        sizes = [self._sample_size(voxels) for voxels, _, _ in self._draws]
+        return [[index for index, size in enumerate(sizes) if size == one] for one in sorted(set(sizes))]
 
     def add(self, index: int, logits: Tensor) -> None:
         """Weighted towards the centre: near an edge, the model sees only half the context."""
