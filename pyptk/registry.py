@@ -161,7 +161,8 @@ def _distributions() -> list[tuple[dict[str, list[tuple[str, str]]], str]]:
     found = []
     for package in metadata.distributions():
         with suppress(TypeError, ValueError):
-            found += [({point.group: [(point.name, point.value)]}, package.name) for point in package.entry_points]
+            name = package.name or "unknown"
+            found += [({point.group: [(point.name, point.value)]}, name) for point in package.entry_points]
     return found
 
 

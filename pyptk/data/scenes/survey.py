@@ -129,9 +129,13 @@ class _Density:
         # The first chunk sets a size at which cells hold many points, and the scene many cells.
         for _ in range(0 if len(self._hashes) else _MOST_RESIZES):
             typical = np.median(np.diff(grid.starts))
-            if typical <= _POINTS_PER_CELL[1] and (typical >= _POINTS_PER_CELL[0] or len(grid.cells) < 64):
+            few_cells, (fewest, most) = len(grid.cells) < 64, _POINTS_PER_CELL
+            if typical > most or (len(grid.cells) < 9 and typical > 2 * fewest):
+                self._cell /= 4
+            elif typical < fewest and not few_cells:
+                self._cell *= 4
+            else:
                 break
-            self._cell *= 4 if typical < _POINTS_PER_CELL[0] else 1 / 4
             grid = ops.occupancy_grid(positions, self._cell, origin=anchor)
         hashes, places = np.unique(np.concatenate([self._hashes, cell_hashes(grid.cells)]), return_inverse=True)
         counts = np.bincount(places, np.concatenate([self._counts, np.diff(grid.starts)]))

@@ -169,7 +169,8 @@ def test_the_real_hdf5_files(real_data, caplog):
 
 
 def test_a_model_trained_on_y_up_points_names_z_up_meshes(real_data, tiny):
-    settings = tiny | {"train.batch_size": 32, "samples.points": 128}
+    network = {"widths": [16, 32, 64], "points": [48, 12, 1], "neighbors": [12, 12, 12]}
+    settings = tiny | {"model": network, "train.batch_size": 32, "samples.points": 128}
     run = pyptk.train("convpoint-cls", "modelnet10", data=real_data / "modelnet40", epochs=6, overrides=settings)
     meshes = real_data / "modelnet10-meshes.zip"
     upright = pyptk.evaluate(run.path, "modelnet10", data=meshes)
