@@ -130,7 +130,7 @@ class _Density:
         for _ in range(0 if len(self._hashes) else _MOST_RESIZES):
             typical = np.median(np.diff(grid.starts))
             few_cells, (fewest, most) = len(grid.cells) < 64, _POINTS_PER_CELL
-            if typical > most or (len(grid.cells) < 9 and typical > 2 * fewest):
+            if typical > most or (len(grid.cells) < 9 and len(positions) > 4 * fewest):
                 self._cell /= 4
             elif typical < fewest and not few_cells:
                 self._cell *= 4
