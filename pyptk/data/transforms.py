@@ -14,6 +14,15 @@ Z_UP_ORDER: dict[Axis, list[int]] = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1,
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
+def upright(up: Axis, trained_up: Axis) -> tuple[list[int], list[int]]:
+    """The order and signs of axes that stand an object up, heading as it would have in the training data.
+
+    Programs go between y up and z up by a turn about x, which the cyclic order alone would miss by a quarter turn.
+    """
+    turned = {("z", "y"): ([1, 0, 2], [-1, 1, 1]), ("y", "z"): ([0, 2, 1], [1, -1, 1])}
+    return turned.get((up, trained_up), (Z_UP_ORDER[up], [1, 1, 1]))
+
+
 def random_linear_map(
     rng: np.random.Generator, dim: int, *, stretch: float, mirror: bool, rotate: Rotation
 ) -> NDArray[np.float32]:

@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeFloat
 
 from pyptk.cloud import NORMAL_FIELDS
 from pyptk.contracts.card import Description
+from pyptk.contracts.dataset import Axis
 from pyptk.data import transforms
 from pyptk.data.features import scaled_features
 from pyptk.data.objects import Pool
@@ -39,10 +40,18 @@ class ObjectSamples(Samples):
     """Each draw is a fresh subset of an object's points, z up and in the unit ball.
 
     In training, draws are also augmented. Otherwise they do not depend on the object's place among the others.
+    trained_up: that of the training clouds, if `description` has been given another.
     """
 
     def __init__(
-        self, pools: Sequence[Pool], labels: Sequence[int], description: Description, *, seed: int, training: bool
+        self,
+        pools: Sequence[Pool],
+        labels: Sequence[int],
+        description: Description,
+        *,
+        seed: int,
+        training: bool,
+        trained_up: Axis | None = None,
     ) -> None:
         self.labels = np.array(labels, np.int64)
         self._settings = ObjectSettings(**description.samples)
@@ -57,12 +66,12 @@ class ObjectSamples(Samples):
         self._rows = torch.empty(int(self._starts[-1]), self._dim + len(names), dtype=torch.float32)
         for pool, rows in zip(pools, np.split(self._rows.numpy(), self._starts[1:-1]), strict=True):
             up = description.mesh_up if pool.from_mesh else description.up
-            order = transforms.Z_UP_ORDER[up] if self._dim == 3 else [0, 1]
-            rows[:, : self._dim] = pool.positions[:, order]
+            order, signs = transforms.upright(up, trained_up or description.up) if self._dim == 3 else ([0, 1], 1)
+            rows[:, : self._dim] = pool.positions[:, order] * signs
             features = rows[:, self._dim :]
             features[:] = scaled_features(pool.fields, description.features, len(rows))
             if has_normals:
-                features[:, self._normals] = features[:, self._normals][:, order]
+                features[:, self._normals] = features[:, self._normals][:, order] * signs
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -81,7 +81,7 @@ class Classification(Task[Options]):
             name = "val" if len(objects) < total else "all"
         warn_of_overlap(name, (found.pool.digest for found in objects), self.description)
         framed = self._framed(options.up or dataset.up, options.up or dataset.mesh_up or dataset.up)
-        samples = _samples(objects, framed, options.seed, training=False)
+        samples = _samples(objects, framed, options.seed, training=False, trained_up=self.description.up)
         return replace(self.score(samples, infer, options.votes), split=name)
 
     def loss(self, logits: Tensor, batch: Batch, label_smoothing: float) -> Tensor:
@@ -101,7 +101,9 @@ class Classification(Task[Options]):
             preparation.warn_of_dropped_rows(usable)
             rows: list[list[float]] = []
             if pools := [pool for _, pool in usable]:
-                samples = ObjectSamples(pools, [-1] * len(pools), framed, seed=options.seed, training=False)
+                samples = ObjectSamples(
+                    pools, [-1] * len(pools), framed, seed=options.seed, training=False, trained_up=self.description.up
+                )
                 rows = self._voted(samples, infer, options.votes, lambda amount: None).softmax(1).tolist()
             answers = map(self._prediction, rows)
             yield from (next(answers) if isinstance(pool, Pool) else pool for pool in loaded)
@@ -153,7 +155,12 @@ class Classification(Task[Options]):
 
 
 def _samples(
-    objects: Sequence[preparation.Labelled], description: Description, seed: int, *, training: bool
+    objects: Sequence[preparation.Labelled],
+    description: Description,
+    seed: int,
+    *,
+    training: bool,
+    trained_up: Axis | None = None,
 ) -> ObjectSamples:
     pools, labels = [found.pool for found in objects], [found.label for found in objects]
-    return ObjectSamples(pools, labels, description, seed=seed, training=training)
+    return ObjectSamples(pools, labels, description, seed=seed, training=training, trained_up=trained_up)

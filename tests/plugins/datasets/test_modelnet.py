@@ -175,4 +175,4 @@ def test_a_model_trained_on_y_up_points_names_z_up_meshes(real_data, tiny):
     meshes = real_data / "modelnet10-meshes.zip"
     upright = pyptk.evaluate(run.path, "modelnet10", data=meshes)
     assert pyptk.evaluate(run.path, meshes).confusion == upright.confusion
-    assert upright.overall_accuracy > pyptk.evaluate(run.path, meshes, up="y").overall_accuracy + 0.1
+    assert upright.overall_accuracy > 0.7 > pyptk.evaluate(run.path, meshes, up="y").overall_accuracy + 0.2
