@@ -31,7 +31,8 @@ def test_every_kind_of_input_gives_the_same(predictor, make_object):
     ):
         assert predictor.predict(source) == expected
     assert predictor.predict(points * 1000 + 5e6).confidence == pytest.approx(expected.confidence, abs=1e-3)
-    assert predictor.predict(points[:, [1, 2, 0]], up="y").confidence == pytest.approx(expected.confidence)
+    exported = points[:, [0, 2, 1]] * (1, 1, -1)
+    assert predictor.predict(exported, up="y").confidence == pytest.approx(expected.confidence)
     assert predictor.predict(points, seed=1) != expected != predictor.predict(points, votes=5)
 
 
