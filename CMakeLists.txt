@@ -13,3 +13,4 @@ ptk_python_module(_core pyptk core/bindings/grids.cpp core/bindings/module.cpp c
 target_link_libraries(_core PRIVATE ptk::core)
 
 add_subdirectory(plugins/convpoint/native)
+add_subdirectory(plugins/pointnet2/native)

@@ -39,3 +39,12 @@ function(ptk_python_module name package)
   endif()
   install(TARGETS ${name} LIBRARY DESTINATION ${package} COMPONENT python)
 endfunction()
+
+# ptk_plugin_kernels(<package> <sources>...) builds <package>._native, with Highway and the core's headers alone.
+function(ptk_plugin_kernels package)
+  ptk_python_module(${package}_native ${package} ${ARGN})
+  set_target_properties(${package}_native PROPERTIES OUTPUT_NAME _native)
+  set(core ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/..)
+  target_include_directories(${package}_native PRIVATE . ${core} ${core}/include)
+  ptk_use_highway(${package}_native)
+endfunction()

@@ -37,7 +37,7 @@ class LayerSpec(Spec):
 class ModelSpec(Spec):
     """A torch module: model(points (B, N, D), features (B, N, in_channels) or None) -> logits."""
 
-    CONTEXT = ("in_channels", "num_classes", "dim", "channel_names")
+    CONTEXT = ("in_channels", "num_classes", "dim", "channel_names", "extent")
 
     task: str = "classification"
     recipes: Mapping[str, Recipe] = field(default_factory=dict)

@@ -36,6 +36,8 @@ class Learner:
         statistics = _eager_statistics(runner.model, number - phase.first)
         with seeded(schedule.step_seed(number), runner.fabric.device), statistics:
             loss = self.task.loss(runner.logits(batch), batch, schedule.settings.label_smoothing)
+            if extra_loss := getattr(runner.model, "extra_loss", None):
+                loss = loss + extra_loss(number / schedule.steps)
             self._optimizer.zero_grad()
             runner.fabric.backward(loss)
             runner.fabric.strategy.optimizer_step(self._optimizer)

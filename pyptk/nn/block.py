@@ -1,5 +1,6 @@
-"""A registered layer with its normalisation and activation."""
+"""Layers with their normalisation and activation."""
 
+import itertools
 from typing import Any
 
 from torch import Tensor, nn
@@ -24,3 +25,12 @@ class LayerBlock(nn.Module):
         mixed: Tensor = self.layer(features, neighborhood)
         normalized: Tensor = self.norm(mixed.flatten(0, 1))
         return normalized.relu_().view(mixed.shape)
+
+
+def shared_mlp(*widths: int, bias: bool = False) -> nn.Sequential:
+    """Linear, batch norm and ReLU from each width to the next: rows (R, widths[0]) -> (R, widths[-1])."""
+    layers = (
+        (nn.Linear(inputs, outputs, bias=bias), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True))
+        for inputs, outputs in itertools.pairwise(widths)
+    )
+    return nn.Sequential(*itertools.chain(*layers))

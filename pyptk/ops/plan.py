@@ -5,11 +5,11 @@ from typing import Generic, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyptk.contracts.plan import Plan, Step
+from pyptk.contracts.plan import INPUT, Plan, Step
 from pyptk.errors import UsageError, unknown_name
 from pyptk.ops.arrays import Array, Seed, seeds_for
 from pyptk.ops.indexing import gather
-from pyptk.ops.neighbors import knn
+from pyptk.ops.neighbors import ball_query, knn
 from pyptk.ops.sampling import farthest_point_sample, random_sample, score_sample
 
 _STEP_SEED_STRIDE = 0xD1342543DE82EF95  # Large and odd, so that near seeds do not share the draws of a step.
@@ -32,13 +32,14 @@ def neighborhoods(plan: Plan, points: Array, seeds: Seed = None) -> dict[str, Ne
     """Each step's neighbourhood in points (B, N, D). Seeds are as in `random_sample`."""
     step_seeds = seeds_for(points, seeds)
     found: dict[str, Neighborhood[Array]] = {}
+    chosen = {INPUT: points}
     for name, step in plan.items():
-        for earlier in {step.source, step.queries} - {None, *found}:
+        for earlier in {step.source, step.queries} - {None, *chosen}:
             raise UsageError(unknown_name("earlier step", str(earlier), found))
         step_seeds = step_seeds + np.uint64(_STEP_SEED_STRIDE)
-        source = points if step.source is None else found[step.source].queries
-        queries = None if step.queries is None else found[step.queries].queries
-        found[name] = _execute(step, source, queries, step_seeds)
+        queries = None if step.queries is None else chosen[step.queries]
+        found[name] = _execute(step, chosen[step.source or INPUT], queries, step_seeds)
+        chosen[name] = found[name].queries
     return found
 
 
@@ -50,8 +51,12 @@ def _execute(step: Step, points: Array, queries: Array | None, seeds: NDArray[np
             queries = points
         elif step.sampler == "score":
             drawn = score_sample(points, step.count, k, seed=seeds)
-            return Neighborhood(points, gather(points, drawn.indices), drawn.neighbors)
+            queries = gather(points, drawn.indices)
+            if step.radius is None:
+                return Neighborhood(points, queries, drawn.neighbors)
         else:
             sample = {"random": random_sample, "farthest": farthest_point_sample}[step.sampler]
             queries = gather(points, sample(points, step.count, seed=seeds))
+    if step.radius is not None:
+        return Neighborhood(points, queries, *ball_query(points, queries, step.radius, k, keep=step.keep))
     return Neighborhood(points, queries, knn(points, queries, k).indices)

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <vector>
+
+#include "ptk/neighborhoods.hpp"
 
 namespace convpoint {
 
-using Index = std::int64_t;
+using ptk::divide_up;
+using ptk::Index;
 
 constexpr int kKernel = 16;
 constexpr int kHidden = 2 * kKernel;
@@ -31,24 +33,13 @@ inline void add_in_order(const std::vector<Mlp>& parts, Mlp* total) {
   }
 }
 
-inline Index divide_up(Index value, Index step) { return (value + step - 1) / step; }
-
 /// A query and one of its neighbours. The offset is scaled into the unit ball, and the share is the edge's in
 /// the query's mean.
 struct Edge {
   float x, y, z, share;
 };
 
-/// A batch of neighbourhoods. A row is one query, counted across the batch.
-struct Neighborhoods {
-  const float* points;   ///< (batch, size, dim)
-  const float* queries;  ///< (rows, dim)
-  const Index* indices;  ///< (rows, k), each below size
-  const Index* counts;   ///< (rows): how many of the k are real. Null if all are.
-  Index batch, size, rows_per_cloud, k, dim;
-
-  Index count(Index row) const { return counts ? std::clamp<Index>(counts[row], 0, k) : k; }
-
+struct Neighborhoods : ptk::Neighborhoods {
   /// Writes the row's k edges. Padding has no offset and no share.
   void write_edges(Index row, Edge* edges) const {
     const float *cloud = points + row / rows_per_cloud * size * dim, *query = queries + row * dim;

@@ -9,11 +9,14 @@
 
 #include <hwy/aligned_allocator.h>
 
-#include "product-inl.hpp"
+#include "problem.hpp"
+#include "ptk/product-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace convpoint {
 namespace HWY_NAMESPACE {
+using namespace ptk::HWY_NAMESPACE;
+static_assert(kKernel == kPanel);
 
 /// The activations of this many edges fit the L1 cache.
 constexpr Index kTileEdges = 64;

@@ -2,9 +2,10 @@
 
 from torch import Tensor, nn
 
-from ptk_convpoint.network import Dropout, LayerSettings, Neighborhoods, Network, Sizes
+from ptk_convpoint.network import LayerSettings, Network
 from pyptk.contracts.plan import Sampler, Step
 from pyptk.errors import UsageError
+from pyptk.nn import Dropout, Neighborhoods, Sizes
 
 
 class Classifier(Network):
@@ -37,7 +38,7 @@ class Classifier(Network):
             source, channels = f"cv{number}", width
         self.head = nn.Linear(channels, num_classes)
 
-    def _describe(self, features: Tensor, neighborhoods: Neighborhoods) -> Tensor:
+    def _convolve(self, features: Tensor, neighborhoods: Neighborhoods) -> Tensor:
         for name, block in self.blocks.items():
             features = block(features, neighborhoods[name])
         return features.mean(1)

@@ -10,21 +10,14 @@ from torch import Tensor, nn
 
 from ptk_convpoint import _native
 from pyptk import ops
+from pyptk.nn import as_buffer, geometry_buffers, runs_natively
 from pyptk.ops import Neighborhood
 
 _BLOCK_FLOATS_PER_THREAD = 1 << 20
 
 
 def supports(features: Tensor, neighborhood: Neighborhood[Tensor], weight: Tensor) -> bool:
-    """Whether this form applies: float32 on a CPU, 16 kernel points, no gradient for positions, and no tracing."""
-    positions = neighborhood.points, neighborhood.queries
-    return (
-        all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in (features, weight, *positions))
-        and weight.shape[1] == _native.KERNEL_SIZE
-        and neighborhood.indices.numel() > 0
-        and not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in positions))
-        and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling() or torch.jit.is_tracing())
-    )
+    return weight.shape[1] == _native.KERNEL_SIZE and runs_natively(neighborhood, features, weight)
 
 
 def convolve(
@@ -35,7 +28,7 @@ def convolve(
     bias: Tensor | None,
 ) -> Tensor:
     """As the plain `convolve`."""
-    points, queries, indices, counts = neighborhood
+    points, queries, _, _ = neighborhood
     (first, first_bias), *rest = mlp
     if first.shape[1] != points.shape[2] or features.shape[2] != weight.shape[0]:
         raise ValueError(
@@ -44,13 +37,12 @@ def convolve(
         )
     layers = [(nn.functional.pad(first, (0, 3 - first.shape[1])), first_bias), *rest]
     packed = torch.cat([part.flatten() for matrix, offset in layers for part in (matrix.T, offset)])
-    geometry = points, queries, indices.long(), None if counts is None else counts.long()
     mix_first = queries.shape[1] >= 2 * points.shape[1] and weight.shape[2] % _native.KERNEL_SIZE == 0
     if mix_first and features.shape[:2] == points.shape[:2]:
-        result: Tensor = _MixFirst.apply(*geometry, features, packed, weight)
+        result: Tensor = _MixFirst.apply(*neighborhood, features, packed, weight)
         result = result if bias is None else result + bias
     else:
-        result = _MixLast.apply(*geometry, features, packed, weight.flatten(0, 1), bias)
+        result = _MixLast.apply(*neighborhood, features, packed, weight.flatten(0, 1), bias)
     return result
 
 
@@ -96,7 +88,7 @@ class _MixLast(torch.autograd.Function):
                 grad_mixed = grad_rows[first : first + len(block)]
                 aggregated, grad_aggregated = block[: len(grad_mixed)], grad_block[: len(grad_mixed)]
                 torch.mm(grad_mixed, weight.T, out=grad_aggregated)
-                buffers = map(_buffer, (grad_aggregated, aggregated, workspace, grad_mlp, grad_features))
+                buffers = map(as_buffer, (grad_aggregated, aggregated, workspace, grad_mlp, grad_features))
                 aggregation.backward(loop, first, *buffers)
                 grad_weight.addmm_(aggregated.T, grad_mixed, beta=1 if first else 0)
         return None, None, None, None, grad_features, grad_mlp, grad_weight, grad_rows.sum(0) if wants_bias else None
@@ -122,7 +114,7 @@ class _MixFirst(torch.autograd.Function):
         *geometry, features, mlp, weight = ctx.saved_tensors
         spreading, loop = _spreading(geometry, mlp, weight), ops.parallel_loop()
 
-        matrix, grad_rows = weight.mT.flatten(1), _buffer(grad_result)
+        matrix, grad_rows = weight.mT.flatten(1), as_buffer(grad_result)
         grad_features = features.new_empty(features.transpose(0, 1).shape)
         grad_mlp, grad_matrix = torch.zeros_like(mlp), torch.zeros_like(matrix)
         with torch.autocast("cpu", enabled=False):
@@ -148,18 +140,14 @@ def _mixed_blocks(features: Tensor, matrix: Tensor) -> Iterator[tuple[int, Tenso
         yield first, rows, mixed
 
 
-def _aggregation(inputs: list[Tensor | None]) -> _native.Aggregation:
-    *geometry, features, mlp = map(_buffer, inputs)
-    return _native.Aggregation(_native.Neighborhoods(*geometry), features, mlp)
+def _aggregation(inputs: list[Tensor]) -> _native.Aggregation:
+    *geometry, features, mlp = inputs
+    return _native.Aggregation(_native.Neighborhoods(*geometry_buffers(*geometry)), as_buffer(features), as_buffer(mlp))
 
 
-def _spreading(geometry: list[Tensor | None], mlp: Tensor, weight: Tensor) -> _native.Spreading:
-    near = _native.Neighborhoods(*map(_buffer, geometry))
-    return _native.Spreading(ops.parallel_loop(), near, _buffer(mlp), weight.shape[2])
-
-
-def _buffer(tensor: Tensor | None) -> Any:
-    return None if tensor is None else tensor.detach().contiguous().numpy()
+def _spreading(geometry: list[Tensor], mlp: Tensor, weight: Tensor) -> _native.Spreading:
+    near = _native.Neighborhoods(*geometry_buffers(*geometry))
+    return _native.Spreading(ops.parallel_loop(), near, as_buffer(mlp), weight.shape[2])
 
 
 def _block(rows: int, width: int) -> Tensor:

@@ -8,12 +8,12 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from ptk_convpoint.network import Dropout, LayerSettings, Neighborhoods, Sizes, layer_arguments
+from ptk_convpoint.network import LayerSettings, layer_arguments
 from ptk_convpoint.segmenter import Segmenter
 from pyptk import ops, registry
 from pyptk.cloud import COLOR_FIELDS
 from pyptk.errors import UsageError
-from pyptk.nn import LayerBlock
+from pyptk.nn import Dropout, LayerBlock, Neighborhoods, Sizes
 
 _COLORS = ({*COLOR_FIELDS, "nir"}, {"intensity", "reflectance"})
 """What the geometry network does not see: the first of these that there is."""

@@ -1,14 +1,13 @@
 """The large segmentation network of Boulch 2020."""
 
-import itertools
-
 import torch
 from pydantic import NonNegativeInt
 from torch import Tensor, nn
 
-from ptk_convpoint.network import Dropout, LayerSettings, Neighborhoods, Network, Sizes
+from ptk_convpoint.network import LayerSettings, Network
 from pyptk.contracts.plan import Sampler, Step
 from pyptk.errors import UsageError
+from pyptk.nn import Dropout, Neighborhoods, Sizes, shared_mlp
 
 
 class Segmenter(Network):
@@ -41,17 +40,17 @@ class Segmenter(Network):
                 "model.widths and model.neighbors need one entry per level, and the other lists one fewer."
             )
         source, channels = None, max(in_channels, 1)
-        self.own = _mlp(channels, point_width, point_width) if point_width else None
+        self.own = shared_mlp(channels, point_width, point_width) if point_width else None
         for level, (width, count, k) in enumerate(zip(widths, (None, *points), neighbors, strict=True)):
             self._add(f"cv{level}", Step(source=source, count=count, k=k, sampler=sampler), channels, width)
             source, channels = f"cv{level}", width
         for level, width, k in zip(reversed(range(len(points))), decoder_widths, decoder_neighbors, strict=True):
             self._add(f"cv{level}d", Step(source=f"cv{level + 1}", queries=f"cv{level}", k=k), channels, width)
             channels = width + widths[level]
-        self.meet = _mlp(channels + point_width, point_width) if point_width else None
+        self.meet = shared_mlp(channels + point_width, point_width) if point_width else None
         self.head = nn.Linear(point_width or channels, num_classes)
 
-    def _describe(self, features: Tensor, neighborhoods: Neighborhoods) -> Tensor:
+    def _convolve(self, features: Tensor, neighborhoods: Neighborhoods) -> Tensor:
         pieces = [features]
         encoded: dict[str, Tensor] = {}
         for name, block in self.blocks.items():
@@ -63,11 +62,3 @@ class Segmenter(Network):
         rows = [*(piece.flatten(0, 1) for piece in pieces), self.own(features.flatten(0, 1))]
         met: Tensor = self.meet(torch.cat(rows, dim=1)).unflatten(0, features.shape[:2])
         return met
-
-
-def _mlp(*widths: int) -> nn.Sequential:
-    layers = (
-        (nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True))
-        for inputs, outputs in itertools.pairwise(widths)
-    )
-    return nn.Sequential(*itertools.chain(*layers))

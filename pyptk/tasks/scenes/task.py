@@ -65,6 +65,9 @@ class Scenes(Task[SceneOptions]):
         self._weights = torch.ones(len(description.classes))
         self.inference_batch = max(_POINTS_PER_BATCH // settings.points, 1)
 
+    def model_context(self) -> dict[str, Any]:
+        return super().model_context() | {"extent": self.description.samples["column"]}
+
     @classmethod
     def prepare(cls, dataset: Dataset, config: Config, base: Description | None = None) -> tuple[Self, dict[str, Any]]:
         prepared = preparation.prepare(cls.name, dataset, config, base)

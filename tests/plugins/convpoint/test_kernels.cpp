@@ -34,7 +34,8 @@ std::vector<float> everything(Index k, Index channels) {
   const auto* mlp = reinterpret_cast<const Mlp*>(values.data());
   std::vector<Index> indices(kRows * k);
   for (Index i = 0; i < kRows * k; ++i) indices[i] = i * 7 % kSize;
-  const Neighborhoods near{points.data(), queries.data(), indices.data(), nullptr, 2, kSize, kRows / 2, k, 3};
+  const Neighborhoods near{
+      {points.data(), queries.data(), indices.data(), nullptr, 2, kSize, kRows / 2, k, 3}};
 
   std::vector<float> all(2 * floats + kMlpFloats + features.size() + kRows * kWidth + kMixed);
   std::vector<float> workspace(kRows * k * kKernel);

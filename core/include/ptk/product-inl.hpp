@@ -1,26 +1,27 @@
-// Small matrix products whose results are 16 wide, which is every product in the layer. A few rows of the
-// result stay in registers while the inner dimension streams past. Included once per instruction set.
+// For plugins' kernels: small matrix products whose results are 16 wide. A few rows of the result stay in
+// registers while the inner dimension streams past. Included once per instruction set.
 
-#if defined(CONVPOINT_PRODUCT_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef CONVPOINT_PRODUCT_INL
-#undef CONVPOINT_PRODUCT_INL
+#if defined(PTK_PRODUCT_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef PTK_PRODUCT_INL
+#undef PTK_PRODUCT_INL
 #else
-#define CONVPOINT_PRODUCT_INL
+#define PTK_PRODUCT_INL
 #endif
 
 #include <hwy/highway.h>
 
-#include "problem.hpp"
+#include "ptk/clouds.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace convpoint {
+namespace ptk {
 namespace HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Tag = hn::CappedTag<float, kKernel>;
+constexpr int kPanel = 16;
+using Tag = hn::CappedTag<float, kPanel>;
 using Vector = hn::Vec<Tag>;
 constexpr int kLanes = hn::MaxLanes(Tag());
-constexpr int kVectors = kKernel / kLanes;
+constexpr int kVectors = kPanel / kLanes;
 
 /// Rows held at once: enough to hide the latency of a multiply-add, and few enough to fit the registers.
 constexpr int kBlockRows = kVectors == 1 ? 8 : kVectors == 2 || HWY_ARCH_ARM_A64 ? 6 : kVectors == 4 ? 2 : 1;
@@ -130,7 +131,7 @@ HWY_INLINE void product(Index rows, Index depth, const Left left, Input right, c
 }
 
 }  // namespace HWY_NAMESPACE
-}  // namespace convpoint
+}  // namespace ptk
 HWY_AFTER_NAMESPACE();
 
 #endif

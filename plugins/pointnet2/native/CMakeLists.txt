@@ -1,0 +1,1 @@
+ptk_plugin_kernels(ptk_pointnet2 bindings.cpp passes.cpp)

@@ -1,0 +1,61 @@
+"""A base for models whose geometry is a plan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from pyptk import ops
+from pyptk.contracts.plan import Step
+from pyptk.errors import UsageError
+
+Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+Neighborhoods = Mapping[str, ops.Neighborhood[Tensor]]
+
+
+class PlannedNetwork(nn.Module, ABC):
+    """points (B, N, dim), features (B, N, in_channels) or None -> head(dropout(what `describe` gives))."""
+
+    head: nn.Linear
+
+    def __init__(self, in_channels: int, dropout: float) -> None:
+        super().__init__()
+        self.in_channels = in_channels
+        self.plan: dict[str, Step] = {}
+        self.dropout = nn.Dropout(dropout)
+
+    @abstractmethod
+    def describe(self, points: Tensor, features: Tensor | None, neighborhoods: Neighborhoods) -> Tensor:
+        """The network proper, given its plan's neighbourhoods."""
+
+    def embed(
+        self,
+        points: Tensor,
+        features: Tensor | None = None,
+        *,
+        seeds: Tensor | None = None,
+        neighborhoods: Neighborhoods | None = None,
+    ) -> Tensor:
+        """What the head sees. `neighborhoods` is this model's plan, if it was executed ahead."""
+        channels = 0 if features is None else features.shape[-1]
+        if points.ndim != 3 or channels != self.in_channels:
+            raise UsageError(
+                f"This model takes points (B, N, D) with {self.in_channels} feature channels, "
+                f"not {tuple(points.shape)} with {channels}."
+            )
+        neighborhoods = neighborhoods or ops.neighborhoods(self.plan, points, seeds)
+        return self.describe(points, features if channels else None, neighborhoods)
+
+    def forward(
+        self,
+        points: Tensor,
+        features: Tensor | None = None,
+        *,
+        seeds: Tensor | None = None,
+        neighborhoods: Neighborhoods | None = None,
+    ) -> Tensor:
+        logits: Tensor = self.head(self.dropout(self.embed(points, features, seeds=seeds, neighborhoods=neighborhoods)))
+        return logits
