@@ -8,8 +8,9 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 include(core/cmake/python-module.cmake)
 
-ptk_python_module(_core pyptk core/bindings/grids.cpp core/bindings/module.cpp core/bindings/neighbors.cpp
-                  core/bindings/normals.cpp core/bindings/parallel.cpp core/bindings/sampling.cpp)
+set(bindings camera clusters grids module neighbors normals parallel planes sampling)
+list(TRANSFORM bindings REPLACE ".+" "core/bindings/\\0.cpp")
+ptk_python_module(_core pyptk ${bindings})
 target_link_libraries(_core PRIVATE ptk::core)
 
 add_subdirectory(plugins/convpoint/native)

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from pyptk.api.evaluation import evaluate, submission
     from pyptk.api.inspection import info
     from pyptk.api.prediction import load, predict
+    from pyptk.api.rendering import render
     from pyptk.api.training import Run, resume, train
     from pyptk.cloud import Mesh, PointCloud
     from pyptk.contracts.dataset import Dataset, Item, Stream
@@ -30,6 +31,7 @@ __all__ = [
     "load",
     "predict",
     "read",
+    "render",
     "resume",
     "submission",
     "train",
@@ -40,6 +42,7 @@ _HOMES = {
     "api.evaluation": ("evaluate", "submission"),
     "api.inspection": ("info",),
     "api.prediction": ("load", "predict"),
+    "api.rendering": ("render",),
     "api.training": ("Run", "resume", "train"),
     "cloud": ("Mesh", "PointCloud"),
     "contracts.dataset": ("Dataset", "Item", "Stream"),

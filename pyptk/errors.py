@@ -24,7 +24,7 @@ class SomeFailedError(DataError):
         self.failures, self.results = failures, results
 
     def __str__(self) -> str:
-        total = len(self.failures) + len(self.results)
+        total = len(self.failures) + len({row["path"] for row in self.results})
         summary = [f"{len(self.failures)} of {total} files could not be used:"] if total > 1 else []
         return "\n".join([*summary, *map(str, self.failures)])
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ptk_cli import terminal
-from ptk_cli.commands import demo, evaluate, info, listing, predict, submission, train
+from ptk_cli.commands import demo, evaluate, info, listing, predict, render, submission, train
 from pyptk.contracts import progress
 from pyptk.errors import PtkError
 
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command("demo")(demo.demo)
 app.command("list")(listing.list_plugins)
 app.command("info")(info.info)
+app.command("render")(render.render)
 app.command("train")(train.train)
 app.command("evaluate")(evaluate.evaluate)
 app.command("predict")(predict.predict)

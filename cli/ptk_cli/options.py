@@ -14,10 +14,15 @@ LabelField = Annotated[
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing output.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds the votes.")]
+UnitName = Literal["m", "cm", "mm", "ft", "us-ft"]
 Units = Annotated[
-    Literal["m", "cm", "mm", "ft", "us-ft"] | None,
-    typer.Option(case_sensitive=False, help="Scenes: the unit of the coordinates. Default: the CRS's, or metres."),
+    UnitName | None,
+    typer.Option(
+        case_sensitive=False,
+        help="Of the coordinates. Default: the CRS's, or metres. Objects trained with units keep their real size.",
+    ),
 ]
+Intrinsics = Annotated[str | None, typer.Option(metavar="FX,FY,CX,CY", help="The depth camera's, in pixels.")]
 MaxMemory = Annotated[
     str | None, typer.Option(metavar="SIZE", help="Scenes: the memory to stay within. Default: 2GiB.")
 ]

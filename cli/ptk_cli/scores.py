@@ -13,7 +13,7 @@ _TITLES = {"val": "Validation", "test": "Test", "train": "Training data", "all":
 def show_summary(scores: "Scores") -> None:
     terminal.show(
         f"{_TITLES.get(scores.split or '', scores.split)} "
-        f"({scores.count:,} {scores.unit}, {scores.votes} vote{'s' * (scores.votes > 1)}): "
+        f"({scores.count:,} {scores.note or scores.unit}, {scores.votes} vote{'s' * (scores.votes > 1)}): "
         f"accuracy {scores.overall_accuracy:.1%}, mean class accuracy {scores.mean_accuracy:.1%}, "
         f"mean IoU {scores.mean_iou:.1%}"
     )

@@ -18,6 +18,9 @@ Clouds<T> as_clouds(const Array<T>& array) {
   return {array.data(), array.shape(0), array.shape(1), static_cast<int>(array.shape(2))};
 }
 
+void bind_camera(py::module_& module);
+void bind_clusters(py::module_& module);
+void bind_planes(py::module_& module);
 void bind_grids(py::module_& module);
 void bind_normals(py::module_& module);
 void bind_neighbors(py::module_& module);

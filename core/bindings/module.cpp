@@ -2,6 +2,9 @@
 
 PYBIND11_MODULE(_core, module) {
   module.doc() = "The C++ core. Use it through pyptk.ops.";
+  ptk::bindings::bind_camera(module);
+  ptk::bindings::bind_clusters(module);
+  ptk::bindings::bind_planes(module);
   ptk::bindings::bind_grids(module);
   ptk::bindings::bind_normals(module);
   ptk::bindings::bind_neighbors(module);

@@ -120,9 +120,14 @@ def resolve(
     settings = {key: value for key, value in config.model.items() if key != "name"}
     if settings and not model:
         raise UsageError("A module object has no settings: build it as you want it.")
+    settings_type = task_named(task).settings_type
+    for name, stage in config.train.phases.items():
+        for key in stage.samples.keys() - settings_type.VARIABLE:
+            raise UsageError(unknown_name("setting that a phase can change", key, settings_type.VARIABLE))
+        parse(settings_type, stage.samples, f"train.phases.{name}.samples")
     completed = {
         "model": config.model | (model.stored_settings(settings) if model else {}),
         "dataset": {} if own_dataset else config.dataset | dataset_settings(config.dataset, task),
-        "samples": parse(task_named(task).settings_type, config.samples, "samples").model_dump(mode="json"),
+        "samples": parse(settings_type, config.samples, "samples").model_dump(mode="json"),
     }
     return config.model_copy(update=completed), task_named(task)

@@ -33,7 +33,7 @@ def predict(
 
     A bad file does not stop the others: `SomeFailedError` comes at the end, with their results.
     """
-    files = [InputFile(*found) for found in input_files(inputs)]
+    files = [InputFile(*found) for found in input_files(inputs, depth_images=options.get("intrinsics") is not None)]
     answers = list(as_predictor(model, device).predict_files(files, Path(output) if output else None, **options))
     rows = [answer for answer in answers if not isinstance(answer, DataError)]
     if len(rows) < len(answers):

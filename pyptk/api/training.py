@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 import pyptk
 from pyptk import registry
 from pyptk.api import configuration
 from pyptk.api.datasets import dataset_table, open_dataset
 from pyptk.api.inputs import AnyPath, unused_path
-from pyptk.contracts.card import Card, ModelReference
+from pyptk.contracts.card import Card, Description, ModelReference
 from pyptk.contracts.config import Config, overlay
 from pyptk.contracts.dataset import SPLITS, Axis, Dataset
 from pyptk.contracts.settings import parse
@@ -25,7 +25,7 @@ from pyptk.engine.run_folder import RunFolder, RunState, model_path
 from pyptk.engine.runner import Runner, make_fabric
 from pyptk.engine.schedule import Schedule
 from pyptk.engine.trainer import Trainer
-from pyptk.errors import DataError, UsageError, listed
+from pyptk.errors import DataError, UsageError, listed, unknown_name
 from pyptk.io import tables
 from pyptk.tasks import Samples, Scores, Task, task_named
 
@@ -60,6 +60,7 @@ def train(
     up: Axis | None = None,
     units: str | None = None,
     label_field: str | None = None,
+    views: int | None = None,
     votes: int | None = None,
     config: AnyPath | None = None,
     overrides: configuration.Overrides = (),
@@ -87,6 +88,7 @@ def train(
         "samples.up": up,
         "samples.units": units,
         "samples.label_field": label_field,
+        "samples.views": views,
         "train": {key: value for key, value in {"epochs": epochs, "minutes": minutes}.items() if value is not None},
         "train.votes": votes,
     }
@@ -127,6 +129,10 @@ def train(
     task, splits = task_type.prepare(
         own_dataset or open_dataset(resolved.dataset, task_type.name), resolved, starting_point
     )
+    if resolved.train.patience and not splits.get("val"):
+        raise UsageError(
+            "train.patience follows validation, and there is none. Set train.validation, or add a val folder."
+        )
     network = models.build_model(reference, task.model_context(), resolved.seed) if module is None else module
     if base:
         models.initialize_from(network, reference, task, *base)
@@ -160,7 +166,7 @@ def train(
     with folder.locked():
         folder.check_usable(overwrite=overwrite)  # Again: preparing took time.
         folder.clear()
-        return _finish(Learner(runner, task, schedule), folder, state, splits)
+        return _finish(Learner(runner, task, schedule), folder, state, splits, {})
 
 
 def resume(
@@ -190,20 +196,25 @@ def resume(
 
         task_type = task_named(state.card.data.task)
         task, splits = task_type.prepare(dataset or open_dataset(config.dataset, task_type.name), config, state.base)
-        if splits["train"].fingerprint() != state.fingerprint or task.description != state.card.data:
+        if splits["train"].fingerprint() != state.fingerprint or _completed(task.description) != _completed(
+            state.card.data
+        ):
             raise DataError(f"The training data has changed. Put it back, or start a new run with --init-from {run}.")
         network = models.build_model(state.card.model, task.model_context()) if model is None else model
         models.load_weights(network, checkpoint.weights, folder.checkpoint)
-        schedule = Schedule(config.train, len(splits["train"]), config.seed, state.card.steps, _phases(network, config))
+        planned, shares = state.card.steps + sum(state.spared.values()), _phases(network, config)
+        schedule = Schedule(config.train, len(splits["train"]), config.seed, planned, shares, state.spared)
         runner = Runner(network, fabric, batch_size=task.inference_batch, workers=config.train.workers)
         learner = Learner(runner, task, schedule)
         learner.restore(checkpoint.optimizer, state.scaler)
-        log.info("Resuming at step %d of %d, on %s.", state.card.steps_done, schedule.steps, fabric.device)
-        return _finish(learner, folder, state, splits)
+        log.info("Resuming at step %d of %d, on %s.", state.card.steps_done, schedule.end, fabric.device)
+        return _finish(learner, folder, state, splits, checkpoint.best)
 
 
-def _finish(learner: Learner, folder: RunFolder, state: RunState, splits: Mapping[str, Samples]) -> Run:
-    Trainer(learner, folder, state).fit(splits["train"], splits.get("val"))
+def _finish(
+    learner: Learner, folder: RunFolder, state: RunState, splits: Mapping[str, Samples], best: dict[str, Tensor]
+) -> Run:
+    Trainer(learner, folder, state, best).fit(splits["train"], splits.get("val"))
     scores = {
         name: dataclasses.replace(learner.task.score(splits[name], learner.runner.infer, state.card.votes), split=name)
         for name in ("val", "test")
@@ -221,8 +232,18 @@ def _trained(path: str) -> Trained:
 
 
 def _phases(network: nn.Module, config: Config) -> dict[str, float]:
-    """A part that was given is not trained again."""
-    return {name: share for name, share in getattr(network, "phases", {}).items() if name not in config.parts}
+    """The model's own, or else the recipe's. A part that was given is not trained again."""
+    own: Mapping[str, float] = getattr(network, "phases", {})
+    for name in config.train.phases.keys() - own.keys() if own else ():
+        raise UsageError(unknown_name("phase of this model", name, own))
+    shares = {**own, **{name: stage.share for name, stage in config.train.phases.items()}}
+    return {name: share for name, share in shares.items() if name not in config.parts}
+
+
+def _completed(description: Description) -> Description:
+    """With the defaults of the settings that a stored description does not name."""
+    settings = task_named(description.task).settings_type(**description.samples)
+    return description.model_copy(update={"samples": settings.stored()})
 
 
 def _reference(config: Config, module: nn.Module | None) -> ModelReference:
@@ -243,7 +264,7 @@ def _announce(
 ) -> None:
     data = task.description
     sizes = ", ".join(f"{len(splits[name]):,} {name}" for name in SPLITS if name in splits)
-    log.info("Samples: %s. %s.", sizes, f"{data.up} is up" if data.dim == 3 else "The points are 2D")
+    log.info("Samples: %s. %s.", sizes, task.frame())
     log.info("%d classes: %s.", len(data.classes), listed((found.name for found in data.classes), 12))
     log.info("Features: %s.", listed((found.name for found in data.features), 12) or "positions only")
     log.info(

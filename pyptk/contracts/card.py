@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from pyptk.contracts.dataset import Axis
 from pyptk.contracts.settings import Settings
@@ -38,6 +38,8 @@ class Description(Settings):
     units: str | None
     spacing: PositiveFloat | None = None
     """Between a scene's points, in metres."""
+    spreads: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    """The least and greatest RMS radius of the training objects, in metres."""
     samples: dict[str, Any]
     """The task's settings."""
     trained_on: str = Field(repr=False)

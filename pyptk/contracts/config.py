@@ -13,6 +13,14 @@ Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
 DURATIONS = ("epochs", "minutes", "steps")
 
 
+class Stage(Settings):
+    """One table of [train.phases]."""
+
+    share: PositiveFloat = 1.0
+    learning_rate: PositiveFloat | None = None
+    samples: dict[str, Any] = Field(default_factory=dict)
+
+
 class Training(Settings):
     """The [train] table. docs/settings.md explains each key."""
 
@@ -22,9 +30,16 @@ class Training(Settings):
     batch_size: Annotated[int, Field(ge=2)] = 32
     learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.05
-    schedule: Literal["cosine", "steps"] = "cosine"
+    schedule: Literal["cosine", "steps", "staircase"] = "cosine"
     warmup: Fraction = 0.05
     milestones: tuple[Fraction, ...] = ()
+    stair_samples: PositiveInt = 200_000
+    stair_decay: Annotated[float, Field(gt=0, le=1)] = 0.7
+    least_learning_rate: NonNegativeFloat = 0.0
+    norm_staircase: bool = False
+    phases: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]{1,40}$")], Stage] = Field(default_factory=dict)
+    patience: PositiveInt | None = None
+    validate_every: PositiveInt | None = None
     label_smoothing: Fraction = 0.2
     validation: Fraction = 0.1
     votes: PositiveInt = 8

@@ -12,6 +12,7 @@ from pyptk.cloud import PointCloud
 from pyptk.errors import UsageError, unknown_name
 
 Axis = Literal["x", "y", "z"]
+Pose = Literal["any", "upright", "euler"]
 SPLITS = ("train", "val", "test")
 
 
@@ -29,11 +30,15 @@ Source: TypeAlias = PointCloud | ArrayLike | PathLike[str] | str | Stream | Call
 
 @dataclass(frozen=True)
 class Item:
-    """One cloud, and the name of its class if it has one. `name` identifies it in messages."""
+    """One cloud, and the name of its class if it has one. `name` identifies it in messages.
+
+    origin: for a view, the 64-bit digest of its mesh, so that validation can hold out whole meshes.
+    """
 
     source: Source
     label: str | None = None
     name: str = ""
+    origin: int | None = None
 
     def __str__(self) -> str:
         return self.name or (str(self.source) if isinstance(self.source, str | PathLike) else "cloud")
@@ -49,6 +54,8 @@ class Dataset:
     up: the vertical axis, or None if the data does not say.
     mesh_up: that of the meshes that the clouds were sampled from, if it differs.
     units: of the positions, or None if they are arbitrary or the files state them.
+    pose: if the clouds are a depth camera's views, in its frame, how the objects lay. Meshes are then rendered.
+    skip_damaged: objects that cannot be read are counted and left out, instead of stopping the work.
     """
 
     splits: Mapping[str, Sequence[Item]]
@@ -59,6 +66,8 @@ class Dataset:
     up: Axis | None = None
     mesh_up: Axis | None = None
     units: str | None = None
+    pose: Pose | None = None
+    skip_damaged: bool = False
 
     def __post_init__(self) -> None:
         for split in self.splits.keys() - SPLITS:

@@ -1,6 +1,7 @@
 """Checking settings, with errors that name the key and suggest the right one."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
@@ -24,6 +25,16 @@ class Settings(pydantic.BaseModel):
 S = TypeVar("S", bound=Settings)
 
 
+def split_names(value: Any) -> list[str]:
+    parts = value if isinstance(value, list | tuple) else str(value).split(",")
+    return [str(part).strip() for part in parts if str(part).strip()]
+
+
+def split_numbers(value: Any) -> Any:
+    """A list as it is, or one text with commas, semicolons or spaces."""
+    return re.findall(r"[^\s,;\[\]()]+", value) if isinstance(value, str) else value
+
+
 def parse(kind: type[S], values: Mapping[str, Any], section: str = "") -> S:
     """`values` as settings of that kind. `section` is the table they stand in, for messages."""
     try:
@@ -34,6 +45,10 @@ def parse(kind: type[S], values: Mapping[str, Any], section: str = "") -> S:
         key = prefix + ".".join(str(part) for part in problem["loc"])
         if problem["type"] == "extra_forbidden":
             raise UsageError(unknown_name("setting", key, [prefix + name for name in _keys(kind)])) from None
+        if problem["type"] == "missing" and isinstance(problem["loc"][-1], int):
+            raise UsageError(
+                f"The setting {key.rpartition('.')[0]} needs more values than {problem['input']}."
+            ) from None
         if problem["type"] == "missing":
             raise UsageError(f"The setting {key} is needed.") from None
         if problem["type"] in ("tuple_type", "list_type") and len(problem["loc"]) <= 2:

@@ -21,10 +21,12 @@ class Remote:
 
     url: str
     checksum: str | None = None
+    name: str | None = None
+    """The archive's, if the address does not end in it."""
 
     @property
     def file_name(self) -> str:
-        return self.url.rpartition("/")[2]
+        return self.name or self.url.rpartition("/")[2]
 
     @property
     def folder(self) -> Path:

@@ -9,6 +9,7 @@ from pyptk import io
 from pyptk.contracts.dataset import SPLITS, Dataset, Item
 from pyptk.data.archives import as_folder
 from pyptk.data.scenes import receipts
+from pyptk.data.views.manifest import Manifest
 from pyptk.errors import DataError, listed
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,8 @@ def object_folder(path: Path) -> Dataset:
     spellings: dict[str, str] = {}
     for file, split, label in sorted(objects, key=lambda found: SPLITS.index(found[1])):
         splits.setdefault(split, []).append(Item(file, spellings.setdefault(label_key(label), label)))
-    return Dataset(splits=splits)
+    manifest = Manifest.of(root)
+    return manifest.applied_to(Dataset(splits=splits)) if manifest else Dataset(splits=splits)
 
 
 def scene_folder(path: Path) -> Dataset:
@@ -112,7 +114,12 @@ def _locate(folders: tuple[str, ...], among_classes: bool) -> tuple[str, str | N
 def _unwrapped(folder: Path) -> Path:
     """Step into the lone folder that an archive wraps its contents in, unless that is a class or a split."""
     inner = [path for path in io.children(folder) if path.is_dir()]
-    if len(inner) != 1 or inner[0].is_symlink() or inner[0].name.lower() in _SPLIT_FOLDERS:
+    if (
+        (folder / io.VIEWS_MANIFEST).exists()
+        or len(inner) != 1
+        or inner[0].is_symlink()
+        or inner[0].name.lower() in _SPLIT_FOLDERS
+    ):
         return folder
     below = [path for path in io.children(inner[0]) if path.is_dir()]
     splits = [path for path in below if path.name.lower() in _SPLIT_FOLDERS]

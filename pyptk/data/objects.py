@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -12,16 +12,18 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from pyptk import io
 from pyptk.cloud import COLOR_FIELDS, LABEL_FIELD, Mesh, PointCloud
 from pyptk.contracts.dataset import Item
-from pyptk.data import cache
+from pyptk.data import cache, transforms
 from pyptk.data.features import named_fields, unit_colors
 from pyptk.data.sources import naming, read_source
 from pyptk.data.surface import sample_surface
+from pyptk.data.views.camera import Subject
 from pyptk.errors import DataError
 from pyptk.io import atomic
 
-_POOL_VERSION = 1
+_POOL_VERSION = 2
 _WORTH_CACHING_BYTES = 1 << 18
 
 
@@ -30,26 +32,46 @@ class Pool:
     """Some of an object's points.
 
     positions: (P, D), centred and scaled into the unit cube before they became float32.
+    center, scale: what they were less, and were then divided by.
     fields: (P,) each; colours are in 0..1.
     digest: of the whole object, so that a copy under another name is recognised.
     dropped: how many rows had no position.
+    subject: the mesh, if views of it are wanted instead of these points.
+    up: for a view, the vertical in the camera's frame.
     """
 
     positions: NDArray[np.float32]
+    center: NDArray[np.float64]
+    scale: float
     fields: dict[str, NDArray[np.float32]]
     digest: int
     from_mesh: bool
     dropped: int
+    subject: Subject | None = None
+    up: tuple[float, ...] = (0, -1, 0)
+
+    @property
+    def spreads(self) -> tuple[float, float]:
+        """The least and greatest RMS radius of its samples, in the object's own units."""
+        return (
+            self.subject.spreads if self.subject else (spread := self.scale * transforms.spread(self.positions), spread)
+        )
 
 
-def load_pool(item: Item, size: int, fields: Sequence[str], *, cached: bool) -> Pool:
-    """At most `size` points, with those of `fields` that the object has. It depends on the object alone."""
+def load_pool(item: Item, size: int, fields: Sequence[str], *, cached: bool, views: bool = False) -> Pool:
+    """At most `size` points, with those of `fields` that the object has. It depends on the object alone.
+
+    views: a mesh is kept, to be rendered.
+    """
     if cached and isinstance(item.source, str | PathLike):
         path = Path(item.source)
-        if path.is_file() and path.stat().st_size > _WORTH_CACHING_BYTES:
+        if path.is_file() and path.stat().st_size > _WORTH_CACHING_BYTES and not (views and io.has_faces(path)):
             return _cached_pool(item, path, size, fields)
     with naming(item):
-        return _pool(read_source(item.source), size, fields)
+        cloud = read_source(item.source)
+        if views and isinstance(cloud, Mesh):
+            return replace(_pool(cloud, 1, ()), subject=Subject(cloud))
+        return _pool(cloud, size, fields)
 
 
 def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
@@ -74,10 +96,11 @@ def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
     if len(points) > size:
         points = points.select(rng.choice(len(points), size, replace=False))
 
-    positions = points.positions - points.positions.mean(0)
-    positions /= np.abs(positions).max() or 1
+    center = points.positions.mean(0)
+    positions = points.positions - center
+    scale = float(np.abs(positions).max()) or 1.0
     kept = {name: values.astype(np.float32) for name, values in points.fields.items()}
-    return Pool(positions.astype(np.float32), kept, _digest(cloud), from_mesh, dropped)
+    return Pool((positions / scale).astype(np.float32), center, scale, kept, _digest(cloud), from_mesh, dropped)
 
 
 def _digest(cloud: PointCloud) -> int:
@@ -96,7 +119,10 @@ def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str]) -> Po
         arrays = safetensors.numpy.load(entry.read_bytes())
         digest, from_mesh, dropped, *stored_stamp = arrays.pop("#facts").tolist()
         if stored_stamp == stamp:
-            return Pool(arrays.pop("#positions"), arrays, digest, bool(from_mesh), dropped)
+            frame = arrays.pop("#frame")
+            return Pool(
+                arrays.pop("#positions"), frame[:-1], float(frame[-1]), arrays, digest, bool(from_mesh), dropped
+            )
 
     pool = load_pool(item, size, fields, cached=False)
     facts = np.array([pool.digest, pool.from_mesh, pool.dropped, *stamp], np.int64)
@@ -104,6 +130,11 @@ def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str]) -> Po
     with contextlib.suppress(OSError):
         entry.parent.mkdir(parents=True, exist_ok=True)
         with atomic.replacing(entry, durable=False) as partial:
-            arrays = {"#facts": facts, "#positions": np.ascontiguousarray(pool.positions), **pool.fields}
+            arrays = {
+                "#facts": facts,
+                "#frame": np.append(pool.center, pool.scale),
+                "#positions": np.ascontiguousarray(pool.positions),
+                **pool.fields,
+            }
             partial.write_bytes(safetensors.numpy.save(arrays))
     return pool

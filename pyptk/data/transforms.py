@@ -1,9 +1,9 @@
 """Frames and augmentation. Inside pyptk, z is up."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pyptk.contracts.dataset import Axis
 
@@ -40,6 +40,40 @@ def random_linear_map(
         angle = rng.integers(4) * np.pi / 2 if rotate == "quarter" else rng.uniform(0, 2 * np.pi)
         turn[:2, :2] = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
     return np.asarray(scales[:, None] * turn, np.float32)
+
+
+def turns(angles: ArrayLike) -> NDArray[np.float64]:
+    """The (3, 3) matrix that turns a column vector about z, then y, then x, by angles given for x, y and z."""
+    (cx, cy, cz), (sx, sy, sz) = np.cos(angles), np.sin(angles)
+    about_x = np.array([[1, 0, 0], [0, cx, -sx], [0, sx, cx]])
+    return np.asarray(about_x @ [[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]] @ [[cz, -sz, 0], [sz, cz, 0], [0, 0, 1]])
+
+
+def facing(direction: NDArray[Any], up: ArrayLike = (0, -1, 0)) -> NDArray[np.float32]:
+    """A rotation (3, 3) to multiply rows of points by, that makes `direction` z, and `up` as near to -y as can be."""
+    forward = direction / np.linalg.norm(direction)
+    # Any other will do where `up` is along the direction.
+    rights = np.cross(forward, np.array([up, (0, -1, 0), (0, 0, 1)]))
+    lengths = np.linalg.norm(rights, axis=1)
+    right = (rights / np.maximum(lengths, 1e-9)[:, None])[np.argmax(lengths > 0.1)]
+    return np.stack([right, np.cross(forward, right), forward], axis=1, dtype=np.float32)
+
+
+def spread(points: NDArray[Any]) -> float:
+    """The RMS distance of points (N, D) from their mean."""
+    centred = points - np.einsum("nd->d", points) / len(points)
+    return float(np.sqrt(np.einsum("nd,nd->", centred, centred) / len(points)))
+
+
+def unoccluded(view: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Which points (N, 3) of a view along z are still seen past something in front, that hides up to half."""
+    angle = rng.uniform(0, 2 * np.pi)
+    along, across = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) @ view[:, :2].T
+    # The thing is a bar of any width, that reaches in from one side.
+    middle, width = rng.choice(across), np.ptp(across) * rng.uniform(0.3, 1.5)
+    reach = np.where(np.abs(across - middle) <= width / 2, along, np.inf)
+    hidden = int(len(view) * rng.uniform(0.05, 0.5))
+    return np.asarray(reach >= np.partition(reach, hidden)[hidden])
 
 
 def mapped_normals(normals: NDArray[np.float32], matrix: NDArray[np.float32]) -> NDArray[np.float32]:

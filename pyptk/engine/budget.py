@@ -32,7 +32,7 @@ class Pace:
 
     def seconds(self, schedule: Schedule, splits: Mapping[str, Samples]) -> float:
         """For the whole run, validation and final scores included."""
-        validations = math.ceil(schedule.steps / schedule.report_period) * len(splits.get("val", ()))
+        validations = schedule.reports * len(splits.get("val", ()))
         final = schedule.settings.votes * sum(len(samples) for name, samples in splits.items() if name != "train")
         return schedule.steps * self.step + (validations + final) * self.vote
 

@@ -33,7 +33,7 @@ class Learner:
         if phase.name:
             runner.model.phase = phase.name  # type: ignore[assignment]
         runner.model.train()
-        statistics = _eager_statistics(runner.model, number - phase.first)
+        statistics = _norm_momenta(runner.model, schedule, number)
         with seeded(schedule.step_seed(number), runner.fabric.device), statistics:
             loss = self.task.loss(runner.logits(batch), batch, schedule.settings.label_smoothing)
             if extra_loss := getattr(runner.model, "extra_loss", None):
@@ -60,15 +60,15 @@ class Learner:
 
 
 @contextmanager
-def _eager_statistics(model: nn.Module, step: int) -> Iterator[None]:
-    """Batch norm's statistics start at 0 and 1. At the usual momentum, that would spoil a short run's model."""
+def _norm_momenta(model: nn.Module, schedule: Schedule, step: int) -> Iterator[None]:
     momenta = {
         module: module.momentum
         for module in model.modules()
         if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.momentum
     }
+    scheduled = {usual: schedule.norm_momentum(step, usual) for usual in set(momenta.values())}
     for module, momentum in momenta.items():
-        module.momentum = max(momentum, 2 / (step + 2))
+        module.momentum = scheduled[momentum]
     try:
         yield
     finally:

@@ -19,6 +19,7 @@ from pyptk.engine import model_file
 from pyptk.errors import DataError, UsageError
 from pyptk.io import atomic, tables
 
+Row = dict[str, Any]
 METRICS = (
     "epoch",
     "step",
@@ -28,6 +29,7 @@ METRICS = (
     "val_overall_accuracy",
     "val_mean_accuracy",
     "val_mean_iou",
+    "phase",
 )
 
 
@@ -39,7 +41,9 @@ class RunState(Settings):
     base: Description | None = None
     """That of the model that the run started from."""
     fingerprint: str
-    history: list[dict[str, int | float]] = Field(default_factory=list)
+    history: list[Row] = Field(default_factory=list)
+    spared: dict[str, int] = Field(default_factory=dict)
+    """As in `Schedule`. The card's steps are less by these."""
     loss_sum: float = 0.0
     seconds: float = 0.0
     scaler: dict[str, Any] = Field(default_factory=dict)
@@ -50,6 +54,8 @@ class Checkpoint:
     state: RunState
     weights: dict[str, Tensor]
     optimizer: dict[str, Tensor]
+    best: dict[str, Tensor]
+    """With early stopping, the weights at this phase's best validation so far."""
 
 
 class RunFolder:
@@ -62,6 +68,9 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.safetensors"
         self.tensorboard = path / "tensorboard"
         self._files = (self.checkpoint, self.model, self.config, self.metrics, self.scores)
+
+    def phase_model(self, name: str) -> Path:
+        return self.path / f"phase-{name}.safetensors"
 
     def check_usable(self, *, overwrite: bool) -> None:
         taken = [path for path in (*self._files, self.tensorboard) if path.exists()]
@@ -97,13 +106,20 @@ class RunFolder:
     def clear(self) -> None:
         """Delete a run's own files, and none of the user's."""
         shutil.rmtree(self.tensorboard, ignore_errors=True)
-        for file in reversed(self._files):
+        for file in (*self._phase_models(), *reversed(self._files)):
             file.unlink(missing_ok=True)
+
+    def _phase_models(self) -> list[Path]:
+        """Those that the run in this folder made."""
+        try:
+            return list(map(self.phase_model, self.load().state.config.train.phases))
+        except (DataError, UsageError):
+            return []
 
     def save(self, checkpoint: Checkpoint) -> None:
         """The checkpoint comes first: every other file can be made again from it."""
         state = checkpoint.state
-        parts = {"model": checkpoint.weights, "optimizer": checkpoint.optimizer}
+        parts = {"model": checkpoint.weights, "optimizer": checkpoint.optimizer, "best": checkpoint.best}
         tensors = {f"{part}/{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
         model_file.save_tensors(self.checkpoint, tensors, {"run": state.model_dump(mode="json")})
         atomic.write_text(self.config, tomli_w.dumps(_without_none(state.config.model_dump(mode="json"))))
@@ -111,16 +127,16 @@ class RunFolder:
         if state.card.steps_done:
             model_file.save_model(self.model, state.card, checkpoint.weights)
 
-    def save_metrics(self, history: list[dict[str, int | float]]) -> None:
+    def save_metrics(self, history: list[Row]) -> None:
         tables.write_csv(self.metrics, METRICS, history)
 
     def load(self) -> Checkpoint:
         tensors, document = model_file.load_tensors(self.checkpoint)
-        weights, optimizer = (
+        weights, optimizer, best = (
             {name.removeprefix(part): tensor for name, tensor in tensors.items() if name.startswith(part)}
-            for part in ("model/", "optimizer/")
+            for part in ("model/", "optimizer/", "best/")
         )
-        return Checkpoint(parse(RunState, document.get("run", {}), "run"), weights, optimizer)
+        return Checkpoint(parse(RunState, document.get("run", {}), "run"), weights, optimizer, best)
 
 
 def model_path(path: Path) -> Path:

@@ -1,5 +1,6 @@
 """The training loop: steps, validation, checkpoints and stopping."""
 
+import dataclasses
 import importlib.util
 import logging
 import math
@@ -12,93 +13,143 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from pyptk.contracts import progress
+from pyptk.contracts.config import Stage
+from pyptk.engine import model_file
 from pyptk.engine.learner import Learner
-from pyptk.engine.run_folder import Checkpoint, RunFolder, RunState
+from pyptk.engine.run_folder import Checkpoint, Row, RunFolder, RunState
+from pyptk.engine.schedule import Phase, Schedule
 from pyptk.errors import Interrupted, TrainingError
 from pyptk.tasks.base import Samples
 
 log = logging.getLogger(__name__)
 
+_VALIDATED = ("overall_accuracy", "mean_accuracy", "mean_iou")
+
 
 class Trainer:
-    """Carries a run on from `state`. The learner must hold the weights and optimiser of that moment."""
+    """Carries a run on from `state`. The learner must hold the weights and optimiser of that moment.
 
-    def __init__(self, learner: Learner, folder: RunFolder, state: RunState) -> None:
-        self._learner, self._folder, self._state = learner, folder, state
-        self._schedule = learner.schedule
+    best: as in `Checkpoint`.
+    """
+
+    def __init__(self, learner: Learner, folder: RunFolder, state: RunState, best: dict[str, Tensor]) -> None:
+        self._learner, self._folder, self._state, self._best = learner, folder, state, best
+        self._settings, self._model = learner.schedule.settings, learner.runner.model
         self._step = state.card.steps_done
         self._history = list(state.history)
         self._loss_sum = torch.tensor(state.loss_sum, device=learner.runner.fabric.device)
         self._started = time.monotonic() - state.seconds
         self._saved_at = -math.inf
 
-    def fit(self, training: Samples, validation: object | None) -> None:
+    @property
+    def _schedule(self) -> Schedule:
+        return self._learner.schedule
+
+    def fit(self, training: Samples, validation: Samples | None) -> None:
         """Raises `Interrupted`, after saving, on Ctrl-C or SIGTERM."""
-        schedule, first = self._schedule, self._step
         with (
             _deferred_stop() as stop,
-            _tensorboard(self._folder.tensorboard, first) as board,
-            progress.track("Training", schedule.steps, first) as advance,
-            closing(
-                self._learner.runner.batches(training, schedule.batches(training, first), schedule.steps - first)
-            ) as batches,
+            _tensorboard(self._folder.tensorboard, self._step) as board,
+            progress.track("Training", self._schedule.end, self._step) as advance,
         ):
             self._save()
+            while self._step < self._schedule.end:
+                phase = self._schedule.phase_at(self._step)
+                changes = self._settings.phases.get(phase.name, Stage()).samples
+                for ended in self._steps(
+                    phase, training.varied(changes), validation and validation.varied(changes), board
+                ):
+                    advance(phase.end - self._step + 1 if ended else 1)
+                    if ended or stop or time.monotonic() - self._saved_at >= self._settings.checkpoint_seconds:
+                        self._save()
+                        if stop:
+                            raise Interrupted(self._folder.path)
+
+    def _steps(self, phase: Phase, training: Samples, validation: Samples | None, board: Any) -> Iterator[bool]:
+        """Take the rest of a phase. After each step, yields whether that ended it."""
+        keys = self._schedule.batches(training, self._step)
+        with closing(self._learner.runner.batches(training, keys, phase.end - self._step)) as batches:
             for batch in batches:
                 self._loss_sum += self._learner.step(batch, self._step)
                 self._step += 1
-                advance(1)
-                finished = self._step == schedule.steps
-                if finished or self._step % schedule.report_period == 0:
-                    self._report(validation, board)
-                if finished or stop or time.monotonic() - self._saved_at >= schedule.settings.checkpoint_seconds:
-                    self._save()
-                    if stop:
-                        raise Interrupted(self._folder.path)
+                ended = self._step == phase.end
+                if ended or self._step % self._schedule.report_period == 0:
+                    self._report(phase, validation, board)
+                    ended |= self._is_past_its_peak(phase)
+                if ended:
+                    self._close(phase)
+                yield ended
+                if ended:
+                    return
 
-    def _report(self, validation: object | None, board: Any) -> None:
+    def _report(self, phase: Phase, validation: Samples | None, board: Any) -> None:
         schedule, step = self._schedule, self._step
         since = step - (self._history[-1]["step"] if self._history else 0)
-        row: dict[str, int | float] = {
-            "epoch": schedule.epochs_at(step),
-            "step": step,
-            "seconds": round(time.monotonic() - self._started, 1),
-            "learning_rate": schedule.learning_rate(step - 1),
-            "loss": self._checked_loss() / since,
-        }
+        figures = {"learning_rate": schedule.learning_rate(step - 1), "loss": self._checked_loss() / since}
         self._loss_sum.zero_()
-        message = f"Epoch {row['epoch']:g} of {schedule.epochs_at(schedule.steps):g}: loss {row['loss']:.3f}"
-        if phase := schedule.phase_at(step - 1).name:
-            message = message.replace(":", f" ({phase}):")
+        named = f" ({phase.name})" if phase.name else ""
+        message = f"Epoch {schedule.epochs_at(step):g} of {schedule.epochs_at(schedule.end):g}{named}: "
+        message += f"loss {figures['loss']:.3f}"
         if validation is not None:
             with progress.shown_by(None):
                 scores = self._learner.task.score(validation, self._learner.runner.infer, votes=1)
-            row |= {f"val_{name}": getattr(scores, name) for name in ("overall_accuracy", "mean_accuracy", "mean_iou")}
-            message += f"; validation, 1 vote: accuracy {scores.overall_accuracy:.1%}, mean IoU {scores.mean_iou:.1%}"
+            figures |= {f"val_{name}": getattr(scores, name) for name in _VALIDATED}
+            message += f"; validation{f' on {scores.note}' if scores.note else ''}, 1 vote: "
+            message += f"accuracy {scores.overall_accuracy:.1%}, mean IoU {scores.mean_iou:.1%}"
         log.info(message)
-        self._history.append(row)
+        seconds = round(time.monotonic() - self._started, 1)
+        self._history.append(
+            {"epoch": schedule.epochs_at(step), "step": step, "seconds": seconds, **figures, "phase": phase.name}
+        )
         self._folder.save_metrics(self._history)
-        for name in row.keys() - {"epoch", "step", "seconds"} if board else ():
-            board.add_scalar(name, row[name], step)
+        for name, value in figures.items() if board else ():
+            board.add_scalar(name, value, step)
+
+    def _peak(self, phase: Phase) -> Row:
+        """The phase's best validation, and of equal ones the first."""
+        rows = (row for row in self._history if row["step"] > phase.first)
+        return max(rows, key=lambda row: row[f"val_{self._learner.task.headline}"])
+
+    def _is_past_its_peak(self, phase: Phase) -> bool:
+        if not self._settings.patience:
+            return False
+        peak = self._peak(phase)["step"]
+        if peak == self._step:
+            self._best = {name: value.clone() for name, value in self._model.state_dict().items()}
+        return sum(row["step"] > peak for row in self._history) >= self._settings.patience
+
+    def _close(self, phase: Phase) -> None:
+        if self._step < phase.end:
+            spared = {**self._schedule.spared, phase.name: phase.end - self._step}
+            self._learner.schedule = dataclasses.replace(self._schedule, spared=spared)
+        if self._best:
+            log.info("Validation peaked at epoch %g, so those weights are kept.", self._peak(phase)["epoch"])
+            self._model.load_state_dict(self._best)
+            self._best = {}
+        if phase.name in self._settings.phases:
+            card = self._state.card.model_copy(update={"steps": self._step, "steps_done": self._step})
+            model_file.save_model(self._folder.phase_model(phase.name), card, self._model.state_dict())
 
     def _save(self) -> None:
-        weights = self._learner.runner.model.state_dict()
         optimizer, scaler = self._learner.state()
         changes = {
-            "card": self._state.card.model_copy(update={"steps_done": self._step}),
+            "card": self._state.card.model_copy(update={"steps": self._schedule.end, "steps_done": self._step}),
             "history": self._history,
+            "spared": dict(self._schedule.spared),
             "loss_sum": self._checked_loss(),
             "seconds": time.monotonic() - self._started,
             "scaler": scaler,
         }
-        self._folder.save(Checkpoint(self._state.model_copy(update=changes), weights, optimizer))
+        state = self._state.model_copy(update=changes)
+        self._folder.save(Checkpoint(state, self._model.state_dict(), optimizer, self._best))
         self._saved_at = time.monotonic()
 
     def _checked_loss(self) -> float:
         """A diverged model must never replace the last good checkpoint."""
-        sums = [self._loss_sum, *(parameter.detach().sum() for parameter in self._learner.runner.model.parameters())]
+        sums = [self._loss_sum, *(parameter.detach().sum() for parameter in self._model.parameters())]
         if not torch.stack(sums).isfinite().all():
             raise TrainingError(
                 f"Training diverged by step {self._step}: the loss or a weight is not finite. "

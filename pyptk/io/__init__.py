@@ -31,6 +31,8 @@ __all__ = [
 ]
 
 PREDICTIONS = "predictions.csv"
+VIEWS_MANIFEST = "pyptk-views.json"
+DEPTH_SUFFIX = ".png"
 MESH_SUFFIXES = (".off", ".obj", ".stl", ".ply", ".glb", ".gltf")
 
 # By name, so that a format's library is imported only when a file needs it.
@@ -125,10 +127,10 @@ def children(folder: Path) -> list[Path]:
 def files_under(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Every file at any depth, in order. Links are followed, unless they lead in a circle.
 
-    pyptk's own run folders and tables of predictions are left out.
+    pyptk's own run folders, manifests and tables of predictions are left out.
     """
     real = folder.resolve()
     is_run = (folder / "config.toml").exists() and any(folder.glob("*.safetensors"))
     for path in () if real in _above or is_run else children(folder):
-        if path.name != PREDICTIONS:
+        if path.name not in (PREDICTIONS, VIEWS_MANIFEST):
             yield from files_under(path, _above | {real}) if path.is_dir() else [path]

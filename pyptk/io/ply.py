@@ -142,6 +142,13 @@ def chunks(path: Path, fields: Collection[str] | None) -> Iterator[PointCloud]:
         yield from (columns.from_array(piece) for piece, _ in _Reader(file).vertices()[1].pieces(file))
 
 
+def write_points(path: Path, points: NDArray[Any]) -> None:
+    """A new binary file of points (N, 3), as float32."""
+    properties = "".join(f"property float {axis}\n" for axis in "xyz")
+    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n{properties}end_header\n"
+    path.write_bytes(header.encode() + points.astype("<f4").tobytes())
+
+
 def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     with path.open("rb") as file:
         reader = _Reader(file)

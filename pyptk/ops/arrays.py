@@ -36,6 +36,12 @@ def shape_of(clouds: Any, name: str = "points") -> tuple[int, ...]:
     return shape
 
 
+def one_cloud(points: Any) -> Any:
+    if len(shape_of(points)) != 2:
+        raise UsageError(f"This operator takes one cloud, (N, D), not {shape_of(points)}.")
+    return points
+
+
 def at_least(lowest: int, name: str, value: int) -> int:
     if operator.index(value) < lowest:
         raise UsageError(f"{name} must be at least {lowest}, not {value}.")

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyptk import _core
-from pyptk.errors import UsageError
-from pyptk.ops.arrays import Array, on_host, run, shape_of
+from pyptk.ops.arrays import Array, on_host, one_cloud, run
 
 Origin = Sequence[float] | NDArray[Any] | None
 
@@ -52,7 +51,7 @@ def voxel_sample(points: Array, size: float, *, origin: Origin = None) -> Voxels
 
 def occupancy_grid(points: Array, size: float, *, origin: Origin = None) -> Grid[Array]:
     """Group one cloud's points (N, D) by their cell in x and y."""
-    corner = _corner(on_host(_one_cloud(points)), origin)
+    corner = _corner(on_host(one_cloud(points)), origin)
 
     def build(cloud: NDArray[Any]) -> tuple[NDArray[np.int64], ...]:
         cells, starts, order = _core.occupancy_grid(cloud, size, corner)
@@ -69,14 +68,8 @@ def extract_column(points: Array, grid: Grid[Array], center: Sequence[float] | N
     """
     low, high = ([float(center[axis]) + side * width / 2 for axis in (0, 1)] for side in (-1, 1))
     arguments = [grid.size, grid.origin, *map(on_host, grid[:3]), low, high]
-    indices: Array = run(lambda *inputs: _core.extract_column(*inputs)[None], [_one_cloud(points)], arguments)[0]
+    indices: Array = run(lambda *inputs: _core.extract_column(*inputs)[None], [one_cloud(points)], arguments)[0]
     return indices
-
-
-def _one_cloud(points: Any) -> Any:
-    if len(shape_of(points)) != 2:
-        raise UsageError(f"A grid is over one cloud, (N, D), not {shape_of(points)}.")
-    return points
 
 
 def _corner(cloud: NDArray[Any], origin: Origin) -> tuple[float, ...]:

@@ -32,7 +32,7 @@ def neighborhoods(plan: Plan, points: Array, seeds: Seed = None) -> dict[str, Ne
     """Each step's neighbourhood in points (B, N, D). Seeds are as in `random_sample`."""
     step_seeds = seeds_for(points, seeds)
     found: dict[str, Neighborhood[Array]] = {}
-    chosen = {INPUT: points}
+    chosen: dict[str, Array] = {INPUT: points}
     for name, step in plan.items():
         for earlier in {step.source, step.queries} - {None, *chosen}:
             raise UsageError(unknown_name("earlier step", str(earlier), found))

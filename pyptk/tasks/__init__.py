@@ -4,13 +4,15 @@ from typing import Any
 
 from pyptk.errors import UsageError, unknown_name
 from pyptk.tasks.base import Batch, Infer, Sample, Samples, Task, collate
-from pyptk.tasks.classification import Classification, Prediction
+from pyptk.tasks.classification import Classification, Detection, Detections, Prediction
 from pyptk.tasks.metrics import Evaluator, Scores
 from pyptk.tasks.scenes import PointLabels, Scenes
 
 __all__ = [
     "Batch",
     "Classification",
+    "Detection",
+    "Detections",
     "Evaluator",
     "Infer",
     "PointLabels",

@@ -1,8 +1,9 @@
 """All that the engine knows of a task."""
 
+import copy
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
@@ -53,6 +54,9 @@ class Samples(torch.utils.data.Dataset[Sample], ABC):
     """Model inputs, each a pure function of its key. A plain index takes its draw from `epoch`."""
 
     epoch = 0
+    settings: SampleSettings
+    note: str | None = None
+    """For the scores of these samples."""
 
     def __getitem__(self, key: int | Key) -> Sample:
         return self.draw(*key) if isinstance(key, tuple) else self.draw(key, self.epoch)
@@ -62,6 +66,13 @@ class Samples(torch.utils.data.Dataset[Sample], ABC):
 
     @abstractmethod
     def __len__(self) -> int: ...
+
+    def varied(self, changes: Mapping[str, Any]) -> Self:
+        """The same items, drawn with other values of the settings' VARIABLE keys."""
+        other = copy.copy(self)
+        if changes:
+            other.settings = self.settings.model_validate(dict(self.settings) | dict(changes))
+        return other
 
     def epoch_order(self, rng: np.random.Generator) -> NDArray[np.int64]:
         """The len(self) items that one epoch visits."""
@@ -93,6 +104,8 @@ class Task(ABC, Generic[OptionsT]):
     settings_type: ClassVar[type[SampleSettings]]
     options_type: type[OptionsT]
     inference_batch = 32
+    headline = "overall_accuracy"
+    """The score that early stopping follows."""
     optional_features: Sequence[str] = ()
     """Those that the model can do without. Where a cloud lacks one, the model gets NaN."""
 
@@ -136,6 +149,10 @@ class Task(ABC, Generic[OptionsT]):
     def write_submission(self, dataset: Dataset, folder: Path, infer: Infer, options: OptionsT) -> list[Path]:
         """Write the files of `dataset.submission`."""
         raise UsageError(f"There are no submission files for {self.name}.")
+
+    def frame(self) -> str:
+        """How the points are taken to stand, for people."""
+        return f"{self.description.up} is up" if self.description.dim == 3 else "The points are 2D"
 
     def model_context(self) -> dict[str, Any]:
         """What a model's factory is told of the data."""

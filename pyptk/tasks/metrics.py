@@ -33,6 +33,8 @@ class Scores:
     unit: str = "objects"
     """What `count` counts."""
     split: str | None = None
+    note: str | None = None
+    """What a reader must know, to take the scores for no more than they are."""
 
     def never_predicted(self) -> list[str]:
         """Of the classes in the truth."""
@@ -84,4 +86,6 @@ def pooled(folds: Sequence[Scores]) -> Scores:
     """From the sum of their confusion matrices. It states the fewest votes that any had."""
     evaluator = Evaluator(list(folds[0].per_class))
     evaluator.confusion += np.sum([fold.confusion for fold in folds], axis=0)
-    return replace(evaluator.scores(min(fold.votes for fold in folds)), unit=folds[0].unit, split=folds[0].split)
+    note = next((fold.note for fold in folds if fold.note), None)
+    scores = evaluator.scores(min(fold.votes for fold in folds))
+    return replace(scores, unit=folds[0].unit, split=folds[0].split, note=note)

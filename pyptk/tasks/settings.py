@@ -1,17 +1,12 @@
 """The settings and options that every task has."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from pyptk.contracts.dataset import Axis
-from pyptk.contracts.settings import Settings
-
-
-def split_names(value: Any) -> list[str]:
-    parts = value if isinstance(value, list | tuple) else str(value).split(",")
-    return [str(part).strip() for part in parts if str(part).strip()]
-
+from pyptk.contracts.settings import Settings, split_names
+from pyptk.data.units import Units
 
 Names = Annotated[tuple[str, ...], BeforeValidator(split_names)]
 """A list, or one text with commas."""
@@ -22,13 +17,17 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class SampleSettings(Settings):
     """The [samples] table."""
 
+    VARIABLE: ClassVar[tuple[str, ...]] = ()
+    """Those that only steer each draw, and so may differ between a run's phases."""
+
     classes: Names | None = None
     features: Names | None = None
     up: Axis | None = None
+    units: Units | None = None
 
     def stored(self) -> dict[str, Any]:
-        """For a model's description, which has what these three came to in fields of its own."""
-        return self.model_dump(mode="json", exclude=set(SampleSettings.model_fields))
+        """For a model's description, which has what the first three came to in fields of its own."""
+        return self.model_dump(mode="json", exclude={"classes", "features", "up"})
 
 
 class Options(Settings):
@@ -36,5 +35,6 @@ class Options(Settings):
 
     votes: PositiveInt
     up: Axis | None = None
+    units: Units | None = None
     seed: NonNegativeInt = 0
     overwrite: bool = False

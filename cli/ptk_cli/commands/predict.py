@@ -18,6 +18,25 @@ def predict(
     votes: options.Votes = None,
     up: options.Up = None,
     units: options.Units = None,
+    reject_below: Annotated[
+        float | None, typer.Option(metavar="P", help="Objects: answer 'unknown' below this confidence, such as 0.7.")
+    ] = None,
+    tabletop: Annotated[
+        bool, typer.Option("--tabletop", help="Objects: each file is a depth camera's frame of things on a table.")
+    ] = False,
+    largest: Annotated[bool, typer.Option("--largest", help="Table: name only the largest object.")] = False,
+    top: Annotated[int | None, typer.Option(metavar="K", help="Table: the classes to list. Default: 3.")] = None,
+    reach: Annotated[
+        float | None, typer.Option("--range", metavar="D", help="Table: ignore what is farther from the camera.")
+    ] = None,
+    plane: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,C,D|FRAME", help="Table: a fixed camera's plane, or a frame to fit it on once."),
+    ] = None,
+    intrinsics: options.Intrinsics = None,
+    depth_scale: Annotated[
+        float | None, typer.Option(metavar="S", help="Table: metres in a depth image's unit. Default: 0.001.")
+    ] = None,
     field: Annotated[
         str | None, typer.Option(metavar="NAME", help="Scenes: the field to write. Default: the one it learned.")
     ] = None,
@@ -36,7 +55,7 @@ def predict(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Name the object in each file, or label every point of each scene."""
+    """Name the object in each file or the objects on a table, or label every point of each scene."""
     show = terminal.show_json if json else show_rows
     try:
         rows = pyptk.predict(
@@ -46,6 +65,14 @@ def predict(
             votes=votes,
             up=up,
             units=units,
+            reject_below=reject_below,
+            tabletop=tabletop,
+            largest=largest,
+            top=top,
+            range=reach,
+            plane=plane,
+            intrinsics=intrinsics,
+            depth_scale=depth_scale,
             field=field,
             confidence=confidence,
             keep_classes=keep_classes,
@@ -68,5 +95,13 @@ def show_rows(rows: list[dict[str, Any]]) -> None:
             kept = ", ".join(f"{count:,} of class {code}" for code, count in row["kept"].items())
             done = f"{row['points']:,} points, {row['changed']:,} changed" + (f"; kept {kept}" if kept else "")
             terminal.show(f"{row['output']}: {'made already' if row.get('skipped') else done}")
+    elif rows and "position" in rows[0]:
+        for row in rows:
+            row["at"] = "at " + " ".join(f"{value:.3f}" for value in row["position"])
+        cells = [
+            (row["path"], row["label"], f"{row['confidence']:.0%}", row["at"], f"{row['points']:,} points")
+            for row in rows
+        ]
+        terminal.show_table(cells, "<<><>")
     elif rows:
         terminal.show_table([(row["path"], row["label"], f"{row['confidence']:.0%}") for row in rows], "<<>")

@@ -35,6 +35,9 @@ def train(
     up: options.Up = None,
     units: options.Units = None,
     label_field: options.LabelField = None,
+    views: Annotated[
+        int | None, _option("N", "Learn from that many depth-camera views of each mesh an epoch; 0 for whole shapes.")
+    ] = None,
     votes: options.Votes = None,
     config: Annotated[Path | None, _option("FILE", "Settings in TOML. A run's config.toml replays it.")] = None,
     overrides: Annotated[
@@ -71,6 +74,7 @@ def train(
         "up": up,
         "units": units,
         "label_field": label_field,
+        "views": views,
         "votes": votes,
         "config": config,
         "overrides": overrides or None,

@@ -27,6 +27,29 @@ SHAPES = DatasetSpec(
     factory="ptk_datasets.shapes:shapes",
 )
 
+HOUSEHOLD = DatasetSpec(
+    summary="Synthetic meshes of boxes and of round things, in metres, made on the spot",
+    task="classification",
+    factory="ptk_datasets.household:household",
+    # These are kinds of thing, not parts: their sizes overlap, and say nothing.
+    recipes={"default": {"samples": {"size": False}}},
+)
+
+
+def _three_d_net(classes: int, class_views: int) -> DatasetSpec:
+    return DatasetSpec(
+        summary=f"3DNet: CAD models in {classes} classes, tested on real table-top frames (downloaded, or --data)",
+        task="classification",
+        factory=f"ptk_datasets.three_d_net:cat{classes}",
+        recipes={
+            "default": {"samples": {"camera": {"noise": 0.03}}},
+            "paper": {"samples": {"class_views": class_views}},
+        },
+    )
+
+
+CAT10, CAT60, CAT200 = _three_d_net(10, 15_000), _three_d_net(60, 5000), _three_d_net(200, 5000)
+
 TOWN = DatasetSpec(
     summary="A synthetic aerial survey in 6 classes, made on the spot as LAZ tiles",
     task="scenes",

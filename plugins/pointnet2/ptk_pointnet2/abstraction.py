@@ -1,7 +1,7 @@
 """Set abstraction, and its plain form."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from pydantic import Field, PositiveFloat
@@ -45,7 +45,9 @@ class SetAbstraction(nn.Module):
     def forward(
         self, features: Tensor | None, neighborhood: Neighborhood[Tensor] | Sequence[Neighborhood[Tensor]]
     ) -> Tensor:
-        scales = [neighborhood] * len(self.mlps) if isinstance(neighborhood, Neighborhood) else neighborhood
+        scales: Sequence[Any] = (
+            [neighborhood] * len(self.mlps) if isinstance(neighborhood, Neighborhood) else neighborhood
+        )
         given = self.dim and scales[0].points.shape[2], 0 if features is None else features.shape[2]
         if given != (self.dim, self.in_channels):
             raise UsageError(

@@ -41,7 +41,7 @@ def pool(mlp: nn.Sequential, features: Tensor | None, neighborhood: Neighborhood
         pooled = _layer_by_layer(groups, layers, by_point, by_offset, neighborhood.indices.numel())
     else:
         pooled = _in_one_pass(groups, layers, by_point, by_offset)
-    return pooled.relu_().unflatten(0, neighborhood.indices.shape[:2])
+    return pooled.relu_().view(*neighborhood.indices.shape[:2], -1)
 
 
 def _in_one_pass(groups: Groups, layers: list[_Layer], by_point: Tensor | None, by_offset: Tensor) -> Tensor:

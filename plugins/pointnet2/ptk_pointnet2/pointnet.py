@@ -38,7 +38,7 @@ class _Transform(nn.Module):
 
     def forward(self, features: Tensor, points: Tensor) -> Tensor:
         matrix: Tensor = self.matrix(self.summary(features, points))
-        return matrix.unflatten(1, (features.shape[2], -1))
+        return matrix.view(len(matrix), features.shape[2], -1)
 
 
 class PointNet(PlannedNetwork):

@@ -47,7 +47,7 @@ class FeaturePropagation(nn.Module):
             rows = first((spread if skip is None else torch.cat([spread, skip], dim=2)).flatten(0, 1))
         for module in rest:
             rows = module(rows)
-        return rows.unflatten(0, indices.shape[:2])
+        return rows.view(*indices.shape[:2], -1)
 
 
 def _shares(neighborhood: Neighborhood[Tensor]) -> Tensor:

@@ -2,15 +2,13 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from pyptk.data.units import METRES
 from pyptk.errors import DataError, listed
 from pyptk.io import Frame
 
 log = logging.getLogger(__name__)
-
-Units = Literal["m", "cm", "mm", "ft", "us-ft"]
-METRES: dict[str, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
 
 
 class Scale(NamedTuple):

@@ -1,6 +1,8 @@
-"""Naming whole objects."""
+"""Naming objects: whole, or as a depth camera sees them."""
 
-from pyptk.tasks.classification.samples import ObjectSamples, ObjectSettings
+from pyptk.tasks.classification.samples import ObjectSamples
+from pyptk.tasks.classification.settings import ObjectSettings
+from pyptk.tasks.classification.tabletop import Detection, Detections
 from pyptk.tasks.classification.task import Classification, Prediction
 
-__all__ = ["Classification", "ObjectSamples", "ObjectSettings", "Prediction"]
+__all__ = ["Classification", "Detection", "Detections", "ObjectSamples", "ObjectSettings", "Prediction"]

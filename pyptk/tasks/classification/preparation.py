@@ -1,33 +1,27 @@
-"""Reading a dataset's objects, and deriving from them the classes, the features and the validation split."""
+"""Deriving from a dataset's objects the classes, the features, the open settings and the validation split."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pyptk.contracts import progress
-from pyptk.contracts.card import Class, Description
-from pyptk.contracts.dataset import Dataset, Item
+from pyptk.contracts.card import Description, Feature
+from pyptk.contracts.dataset import Dataset
 from pyptk.data import features
-from pyptk.data.classes import choose_classes, class_indices
-from pyptk.data.folder import label_key
-from pyptk.data.objects import Pool, load_pool
-from pyptk.errors import DataError, listed, raise_together
+from pyptk.data.classes import choose_classes
+from pyptk.data.units import METRES
+from pyptk.errors import DataError, UsageError, listed
 from pyptk.tasks.base import warn_of_overlap
-from pyptk.tasks.classification.samples import ObjectSettings
+from pyptk.tasks.classification.objects import Labelled, check_all, read_labelled
+from pyptk.tasks.classification.settings import SIZE_FEATURE, ObjectSettings
 
 log = logging.getLogger(__name__)
 
 _FEWEST_TO_SPLIT = 4
 """A class with fewer objects keeps them all for training."""
-
-
-class Labelled(NamedTuple):
-    item: Item
-    pool: Pool
-    label: int
+_USUAL_STRETCH = 0.15
+_LEAST_SIZE_SCALE = 0.2
 
 
 def describe(
@@ -38,15 +32,17 @@ def describe(
     if len(classes) < 2:
         raise DataError(f"A classifier needs at least two classes, not only {listed(one.name for one in classes)}.")
     wanted = features.wanted_fields(settings.features)
+    partial = settings.partial or dataset.pose is not None
+    keeping_meshes = settings.model_copy(update={"partial": partial or settings.views > 0})
     splits = {
-        name: read_labelled(items, classes, settings, wanted, f"Reading {name}")
+        name: read_labelled(dataset, items, classes, keeping_meshes, wanted, f"Reading {name}")
         for name, items in dataset.splits.items()
     }
     if len(splits.get("train", ())) < 2:
         raise DataError("Training needs at least two objects outside the val and test splits.")
     seen_before = base.digests() if base else set()
-    if not splits.get("val"):
-        splits["train"], splits["val"] = _hold_out(splits["train"], validation, seen_before)
+    if not splits.get("val") and validation:
+        splits["train"], splits["val"] = _hold_out(splits["train"], validation, seen_before, settings.same_meshes)
     pools = [found.pool for found in splits["train"]]
     if unseen := set(range(len(classes))) - {found.label for found in splits["train"]}:
         log.warning("No training object is of the class %s.", listed(classes[index].name for index in sorted(unseen)))
@@ -55,80 +51,102 @@ def describe(
     names = wanted if settings.features is not None else features.measured_by_all(fields)
     dim = int(np.median([pool.positions.shape[1] for pool in pools]))
     check_all([found for objects in splits.values() for found in objects], dim, names)
-    points = min(settings.points, max(len(pool.positions) for pool in pools))
+    units = dataset.units or settings.units
+    settings = _decided(settings, dataset, splits, units)
+    if settings.partial and dim != 3:
+        raise DataError("A depth camera's views are 3D, and these points are 2D.")
+    spreads = np.array([pool.spreads for pool in pools]) * METRES[units] if units else None
+    origins = [found.item.origin for found in splits["train"] if found.item.origin is not None]
     description = Description(
         task=task,
         classes=classes,
-        features=tuple(features.fit_feature(name, fields) for name in names),
+        features=(
+            *(features.fit_feature(name, fields) for name in names),
+            *([_size_feature(spreads)] if settings.size and spreads is not None else []),
+        ),
         dim=dim,
         up=settings.up or dataset.up or (base.up if base else "z"),
         mesh_up=settings.up or dataset.mesh_up or dataset.up or (base.mesh_up if base else "z"),
-        units=dataset.units,
-        samples=settings.stored() | {"points": points},
-        trained_on=Description.pack([*seen_before, *(pool.digest for pool in pools)]),
+        units=units,
+        spreads=None if spreads is None else (_rounded(spreads.min()), _rounded(spreads.max())),
+        samples=settings.stored(),
+        trained_on=Description.pack([*seen_before, *origins, *(pool.digest for pool in pools)]),
     )
+    if description.spreads:
+        use = "Real size is a feature" if settings.size else "Size is no feature"
+        log.info("%s. The objects' RMS radii are %.3g to %.3g m.", use, *description.spreads)
     for name, objects in splits.items():
-        warn_of_overlap(name, (found.pool.digest for found in objects), description)
+        warn_of_overlap(name, (found.pool.digest for found in objects if not found.pool.subject), description)
     return description, {name: objects for name, objects in splits.items() if objects}
 
 
-def read_labelled(
-    items: Sequence[Item], classes: Sequence[Class], settings: ObjectSettings, fields: Sequence[str], title: str
-) -> list[Labelled]:
-    """The items of those classes. If any cannot be read, the error names the first few."""
-    indices = class_indices(classes)
-    known = [item for item in items if label_key(item.label) in indices]
-    if others := sorted({str(item.label) for item in items if label_key(item.label) not in indices}):
-        log.warning("Left out %d objects of classes that the model lacks: %s.", len(items) - len(known), listed(others))
-    objects, errors = [], []
-    with progress.track(title, len(known)) as advance:
-        for item in known:
-            try:
-                pool = load_pool(item, settings.pool_size, fields, cached=True)
-                objects.append(Labelled(item, pool, indices[label_key(item.label)]))
-            except DataError as error:
-                errors.append(error)
-            advance(1)
-    raise_together(errors)
-    warn_of_dropped_rows((found.item, found.pool) for found in objects)
-    return objects
+def _decided(
+    settings: ObjectSettings, dataset: Dataset, splits: dict[str, list[Labelled]], units: str | None
+) -> ObjectSettings:
+    pools = [found.pool for found in splits["train"]]
+    meshes = sum(pool.subject is not None for pool in pools)
+    partial = settings.partial or dataset.pose is not None or meshes > 0
+    if not partial and any(found.pool.subject for objects in splits.values() for found in objects):
+        raise DataError("Only the val or test split has meshes to render. Train on whole shapes, with --views 0.")
+    if settings.views and not partial:
+        log.info("There are no meshes to render, so the clouds are taken for whole shapes.")
+    if meshes and meshes < len(pools) and not (settings.partial or dataset.pose):
+        log.warning("Beside the meshes, %d clouds are taken for a depth camera's views.", len(pools) - meshes)
+    if settings.size and not units:
+        raise UsageError("samples.size needs the objects' units. Give them with --units.")
+    size = bool(units) if settings.size is None else settings.size
+    camera = settings.camera.for_units(units)
+    pose = camera.pose if meshes else dataset.pose
+    decided = {
+        "partial": partial,
+        "size": size or None,
+        "camera": camera if partial else settings.camera,
+        "points": settings.points if meshes else min(settings.points, max(len(pool.positions) for pool in pools)),
+        # For a view, "up" is a turn about the line of sight.
+        "rotate": settings.rotate or ("none" if pose == "upright" else "up"),
+        "stretch": (0.0 if size else _USUAL_STRETCH) if settings.stretch is None else settings.stretch,
+    }
+    return settings.model_copy(update=decided)
 
 
-def warn_of_dropped_rows(objects: Iterable[tuple[Item, Pool]]) -> None:
-    if affected := [(item, pool.dropped) for item, pool in objects if pool.dropped]:
-        total = sum(count for _, count in affected)
-        log.warning(
-            "Ignored %d rows with no position (not finite, or 0 0 0), in %s.",
-            total,
-            listed((item for item, _ in affected), 3),
-        )
+def _size_feature(spreads: np.ndarray) -> Feature:
+    sizes = np.log(spreads[spreads > 0])
+    if not len(sizes):
+        raise DataError("Every object is a single point, so none has a size.")
+    return Feature(name=SIZE_FEATURE, mean=_rounded(sizes.mean()), scale=max(_rounded(sizes.std()), _LEAST_SIZE_SCALE))
 
 
-def mismatch(item: Item, pool: Pool, dim: int, fields: Sequence[str]) -> DataError | None:
-    """Why a model of that dimension and those features cannot take the object."""
-    if pool.positions.shape[1] != dim:
-        return DataError(f"{item}: its points are {pool.positions.shape[1]}D, and the model's are {dim}D.")
-    if missing := [name for name in fields if name not in pool.fields]:
-        return DataError(
-            f"{item}: it lacks {listed(missing)}, which the model uses. Add that, or train with --features none."
-        )
-    return None
+def _rounded(value: float) -> float:
+    """So that a resumed run on another processor finds the same."""
+    return float(f"{value:.3g}")
 
 
-def check_all(objects: Iterable[Labelled], dim: int, fields: Sequence[str]) -> None:
-    raise_together([error for found in objects if (error := mismatch(found.item, found.pool, dim, fields))])
+def _hold_out(
+    objects: list[Labelled], share: float, seen_before: set[int], same_meshes: bool
+) -> tuple[list[Labelled], list[Labelled]]:
+    """Split each class by digests: the same for every seed, with copies on the same side.
 
+    Views stay with their mesh, if every class has meshes to spare. Otherwise validation is other views of the same.
+    """
+    meshes = _by_class([found for found in objects if found.mesh is not None], lambda found: found.mesh or 0)
+    same_meshes |= any(len(digests - seen_before) < _FEWEST_TO_SPLIT for digests in meshes.values())
 
-def _hold_out(objects: list[Labelled], share: float, seen_before: set[int]) -> tuple[list[Labelled], list[Labelled]]:
-    """Split each class by its objects' digests: the same for every seed, with copies on the same side."""
-    by_class = defaultdict(set)
-    for found in objects:
-        by_class[found.label].add(found.pool.digest)
+    def unit(found: Labelled) -> int:
+        return found.pool.digest if same_meshes or found.mesh is None else found.mesh
+
+    shared = [found for found in objects if found.pool.subject] if same_meshes else []
     held: set[int] = set()
-    for digests in by_class.values():
-        if share and len(digests) >= _FEWEST_TO_SPLIT:
+    for digests in _by_class([found for found in objects if not (shared and found.pool.subject)], unit).values():
+        if len(digests) >= _FEWEST_TO_SPLIT:
             held.update(sorted(digests - seen_before)[: min(max(round(share * len(digests)), 1), len(digests) - 1)])
     return (
-        [found for found in objects if found.pool.digest not in held],
-        [found for found in objects if found.pool.digest in held],
+        [found for found in objects if unit(found) not in held],
+        [*shared, *(found for found in objects if unit(found) in held)],
     )
+
+
+def _by_class(objects: Sequence[Labelled], digest: Callable[[Labelled], int]) -> dict[int, set[int]]:
+    by_class = defaultdict(set)
+    for found in objects:
+        by_class[found.label].add(digest(found))
+    return by_class

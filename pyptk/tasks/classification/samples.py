@@ -1,13 +1,13 @@
 """From objects to a classifier's inputs."""
 
 import hashlib
+import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import Field, NonNegativeFloat
 
 from pyptk.cloud import NORMAL_FIELDS
 from pyptk.contracts.card import Description
@@ -15,63 +15,88 @@ from pyptk.contracts.dataset import Axis
 from pyptk.data import transforms
 from pyptk.data.features import scaled_features
 from pyptk.data.objects import Pool
+from pyptk.data.views.camera import USUAL_VIEWS, view_counts
 from pyptk.tasks.base import Sample, Samples
-from pyptk.tasks.settings import SampleSettings, Share
+from pyptk.tasks.classification.settings import SIZE_FEATURE, ObjectSettings
+
+Use = Literal["train", "val", "score", "predict"]
+
+_FARTHEST_SIZE = 3
+"""Deviations. Beyond that, a size is one that training hardly saw."""
 
 
-class ObjectSettings(SampleSettings):
-    """The [samples] table of a classifier's run. docs/settings.md explains each key."""
+class Reading(NamedTuple):
+    """How the objects' coordinates are meant: the vertical of clouds and of meshes, and the metres in a unit."""
 
-    points: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
-    replace: bool = False
-    rotate: transforms.Rotation = "up"
-    mirror: bool = False
-    stretch: NonNegativeFloat = 0.15
-    jitter: NonNegativeFloat = 0.0
-    balance: Share = 0.3
-
-    @property
-    def pool_size(self) -> int:
-        """How many of an object's points are kept to draw from."""
-        return 2 * self.points
+    up: Axis
+    mesh_up: Axis
+    metres: float
 
 
 class ObjectSamples(Samples):
-    """Each draw is a fresh subset of an object's points, z up and in the unit ball.
+    """Each draw is a fresh subset of an object's points, in the unit ball: z up, or for a view, z along the ray to it.
 
-    In training, draws are also augmented. Otherwise they do not depend on the object's place among the others.
-    trained_up: that of the training clouds, if `description` has been given another.
+    A mesh that is rendered stands for many views. In training, those are fresh each time, and draws are augmented.
+    Otherwise draws do not depend on the object's place among the others.
     """
+
+    settings: ObjectSettings
 
     def __init__(
         self,
         pools: Sequence[Pool],
         labels: Sequence[int],
         description: Description,
+        reading: Reading,
         *,
         seed: int,
-        training: bool,
-        trained_up: Axis | None = None,
+        use: Use,
     ) -> None:
-        self.labels = np.array(labels, np.int64)
-        self._settings = ObjectSettings(**description.samples)
-        self._seed, self._training, self._dim = seed, training, description.dim
+        self.settings = ObjectSettings(**description.samples)
+        self._seed, self._use, self._dim, self._reading = seed, use, description.dim, reading
+        self._subjects = {place: pool.subject for place, pool in enumerate(pools) if pool.subject}
         self._digests = np.array([pool.digest for pool in pools], np.int64)
-        self._starts = np.cumsum([0, *(len(pool.positions) for pool in pools)])
+        self._scales = np.array([pool.scale * reading.metres for pool in pools])
+        counts = self._counts(np.array(labels, np.int64))
+        self._firsts, self.labels = np.cumsum([0, *counts]), np.repeat(np.array(labels, np.int64), counts)
 
-        names = [feature.name for feature in description.features]
+        fields = [feature for feature in description.features if feature.name != SIZE_FEATURE]
+        self._size = next((feature for feature in description.features if feature.name == SIZE_FEATURE), None)
+        names = [feature.name for feature in fields]
         has_normals = self._dim == 3 and set(NORMAL_FIELDS) <= set(names)
         self._normals = [names.index(name) for name in NORMAL_FIELDS] if has_normals else []
         # One tensor, which loader workers share however they are started.
+        self._starts = np.cumsum([0, *(len(pool.positions) for pool in pools)])
         self._rows = torch.empty(int(self._starts[-1]), self._dim + len(names), dtype=torch.float32)
         for pool, rows in zip(pools, np.split(self._rows.numpy(), self._starts[1:-1]), strict=True):
-            up = description.mesh_up if pool.from_mesh else description.up
-            order, signs = transforms.upright(up, trained_up or description.up) if self._dim == 3 else ([0, 1], 1)
-            rows[:, : self._dim] = pool.positions[:, order] * signs
+            turn = self._frame(pool, description.up)
+            rows[:, : self._dim] = pool.positions @ turn
             features = rows[:, self._dim :]
-            features[:] = scaled_features(pool.fields, description.features, len(rows))
+            features[:] = scaled_features(pool.fields, fields, len(rows))
             if has_normals:
-                features[:, self._normals] = features[:, self._normals][:, order] * signs
+                features[:, self._normals] = features[:, self._normals] @ turn
+
+    def _counts(self, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+        """How many samples each object stands for."""
+        counts, meshes, settings = np.ones(len(labels), np.int64), list(self._subjects), self.settings
+        if meshes and self._use != "predict":
+            sizes = np.unique(labels[meshes], return_counts=True)[1]
+            trained = settings.class_views or (settings.views or USUAL_VIEWS) * int(sizes.max())
+            scored = min(trained, math.ceil(settings.scored_views / len(sizes)))
+            counts[meshes] = view_counts(labels[meshes], trained if self._use == "train" else scored)
+        return counts
+
+    def _frame(self, pool: Pool, trained_up: Axis) -> NDArray[np.float32]:
+        """(D, D), to multiply its points by."""
+        unturned = np.eye(self._dim, dtype=np.float32)
+        if self._dim == 2:
+            return unturned
+        if self.settings.partial:
+            # A view that was centred beforehand no longer says where the camera was.
+            centred = np.linalg.norm(pool.center) <= pool.scale
+            return unturned if centred else transforms.facing(pool.center, pool.up)
+        order, signs = transforms.upright(self._reading.mesh_up if pool.from_mesh else self._reading.up, trained_up)
+        return unturned[:, order] * np.array(signs, np.float32)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -79,7 +104,7 @@ class ObjectSamples(Samples):
     def epoch_order(self, rng: np.random.Generator) -> NDArray[np.int64]:
         """Rare classes' objects come more often. Evenly spaced picks keep each within one of its fair share."""
         shuffled = rng.permutation(len(self))
-        shares = np.cumsum(np.bincount(self.labels)[self.labels[shuffled]] ** -self._settings.balance)
+        shares = np.cumsum(np.bincount(self.labels)[self.labels[shuffled]] ** -self.settings.balance)
         picks = (np.arange(len(self)) + 0.5) * shares[-1] / len(self)
         return rng.permutation(shuffled[np.searchsorted(shares, picks)])
 
@@ -87,24 +112,49 @@ class ObjectSamples(Samples):
         return hashlib.sha256(self._digests.tobytes() + self.labels.tobytes()).hexdigest()
 
     def draw(self, index: int, number: int) -> Sample:
-        index = range(len(self))[index]
-        settings = self._settings
-        rng = np.random.default_rng([self._seed, number, index + 1 if self._training else 0])
-        pool = self._rows.numpy()[self._starts[index] : self._starts[index + 1]]
+        index, settings, training = range(len(self))[index], self.settings, self._use == "train"
+        rng = np.random.default_rng([self._seed, number, index + 1 if training else 0])
+        pool, metres = self._pool(index, rng)
+        if training and settings.partial and rng.random() < settings.occlusion:
+            pool = pool[transforms.unoccluded(pool[:, :3], rng)]
         if settings.replace:
             chosen = rng.integers(len(pool), size=settings.points)
         else:
             chosen = np.resize(rng.permutation(len(pool)), settings.points)
         points, features = np.hsplit(pool.take(chosen, axis=0), [self._dim])
-
-        matrix = np.eye(self._dim, dtype=np.float32)
-        if self._training:
-            matrix = transforms.random_linear_map(
-                rng, self._dim, stretch=settings.stretch, mirror=settings.mirror, rotate=settings.rotate
+        if self._size:
+            size = (math.log(transforms.spread(points) * metres or 1e-30) - self._size.mean) / self._size.scale
+            features = np.pad(
+                features, ((0, 0), (0, 1)), constant_values=np.clip(size, -_FARTHEST_SIZE, _FARTHEST_SIZE)
             )
+
+        matrix = self._random_map(rng) if training else np.eye(self._dim, dtype=np.float32)
         points = transforms.into_unit_ball(points @ matrix)
         if self._normals:
             features[:, self._normals] = transforms.mapped_normals(features[:, self._normals], matrix)
-        if self._training and settings.jitter:
-            points += settings.jitter * rng.standard_normal(points.shape, np.float32)
+        if training and (settings.zoom or settings.shift):
+            points *= (1 + settings.zoom) ** rng.uniform(-1, 1)
+            points += rng.uniform(-settings.shift, settings.shift, self._dim)
+        if jitter := {"train": settings.jitter, "val": settings.val_jitter}.get(self._use):
+            points += jitter * rng.standard_normal(points.shape, np.float32)
         return Sample(points, features, int(self.labels[index]), int(rng.integers(2**62)))
+
+    def _pool(self, index: int, rng: np.random.Generator) -> tuple[NDArray[np.float32], float]:
+        """The rows to draw from, and the metres in their unit."""
+        place = int(np.searchsorted(self._firsts, index, side="right")) - 1
+        if place not in self._subjects:
+            return self._rows.numpy()[self._starts[place] : self._starts[place + 1]], self._scales[place]
+        if self._use != "train":  # Every vote is on the same view.
+            rng = np.random.default_rng([int(self._digests[place]) % 2**64, index - self._firsts[place], self._seed])
+        _, up, metres = self._reading
+        view = self.settings.camera.view(self._subjects[place], self.settings.points, rng, up=up, metres=metres)
+        return view @ transforms.facing(view.mean(0)), 1.0
+
+    def _random_map(self, rng: np.random.Generator) -> NDArray[np.float32]:
+        settings = self.settings
+        matrix = transforms.random_linear_map(
+            rng, self._dim, stretch=settings.stretch or 0, mirror=settings.mirror, rotate=settings.rotate or "none"
+        )
+        if settings.tilt and self._dim == 3:
+            return matrix @ transforms.turns(settings.tilt * rng.normal(size=3).clip(-3, 3)).astype(np.float32)
+        return matrix

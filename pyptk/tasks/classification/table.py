@@ -21,9 +21,12 @@ def target_for(output: Path, inputs: Sequence[Path], *, overwrite: bool) -> Path
     return output
 
 
-def write(target: Path, rows: Sequence[dict[str, Any]]) -> None:
+def write(target: Path, rows: Sequence[dict[str, Any]], *, positions: bool) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if target.suffix.lower() == ".json":
         tables.write_json(target, rows)
+    elif positions:
+        flat = [row | dict(zip("xyz", row["position"], strict=True)) for row in rows]
+        tables.write_csv(target, ("path", "object", "label", "confidence", "x", "y", "z", "points"), flat)
     else:
         tables.write_csv(target, ("path", "label", "confidence"), rows)

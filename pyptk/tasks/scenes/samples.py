@@ -22,8 +22,10 @@ _RETURN_FIELDS = ("return_number", "number_of_returns")
 
 
 class _BlockSamples(Samples):
+    settings: SceneSettings
+
     def __init__(self, description: Description) -> None:
-        self._settings = settings = SceneSettings(**description.samples)
+        self.settings = settings = SceneSettings(**description.samples)
         self._width, self._held_out = settings.column or 0.0, settings.held_out or 0.0
         self._classes, self._inputs = description.classes, Inputs(description.features)
 
@@ -31,7 +33,7 @@ class _BlockSamples(Samples):
         self, block: Block, center: NDArray[Any], rng: np.random.Generator, *, replace: bool = False
     ) -> tuple[Sample, NDArray[np.bool_]]:
         """With unscaled features; and which points are held out. Those repeated to fill the sample have no label."""
-        members, size = block.column(center, self._width), self._settings.points
+        members, size = block.column(center, self._width), self.settings.points
         chosen = np.resize(rng.choice(members, size if replace else min(size, len(members)), replace=replace), size)
         positions, labels = block.positions.take(chosen, axis=0), class_indices(self._classes, block.codes[chosen])
         labels[size if replace else len(members) :] = -1
@@ -50,7 +52,7 @@ class TrainingColumns(_BlockSamples):
         self, blocks: Sequence[Block], varied: Sequence[Block], description: Description, seed: int, digest: str
     ) -> None:
         super().__init__(description)
-        self._seed, self._digest, settings = seed, digest, self._settings
+        self._seed, self._digest, settings = seed, digest, self.settings
         self._size = settings.per_epoch or max(math.ceil(sum(map(len, blocks)) / settings.points), 2)
         self._groups: list[tuple[Block, int]] = []
         learned, shares = {int(code) for found in self._classes for code in found.codes}, []
@@ -75,7 +77,7 @@ class TrainingColumns(_BlockSamples):
         return self._digest
 
     def draw(self, index: int, number: int) -> Sample:
-        settings, rng = self._settings, np.random.default_rng([self._seed, number, range(len(self))[index]])
+        settings, rng = self.settings, np.random.default_rng([self._seed, number, range(len(self))[index]])
         block, code = self._groups[np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])]
         center = block.positions[rng.choice(block.with_code(code)), :2]
         center = center + rng.uniform(-1, 1, 2) * settings.offset * self._width
@@ -107,7 +109,7 @@ class ValidationColumns(_BlockSamples):
             self._squares += [(block, center - block.origin[:2]) for center in centers]
         order = np.random.default_rng(0).permutation(len(self._squares))
         self._squares = [
-            self._squares[place] for place in order[: math.ceil(_MOST_VALIDATION_POINTS / self._settings.points)]
+            self._squares[place] for place in order[: math.ceil(_MOST_VALIDATION_POINTS / self.settings.points)]
         ]
 
     def __len__(self) -> int:

@@ -4,16 +4,17 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ByteSize, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from pyptk.data.scenes.units import Units
+from pyptk.contracts.settings import split_names
 from pyptk.data.transforms import Rotation
-from pyptk.tasks.settings import Options, SampleSettings, Share, split_names
+from pyptk.tasks.settings import Options, SampleSettings, Share
 
 
 class SceneSettings(SampleSettings):
     """The [samples] table. In a model's description, `voxel`, `column` and `held_out` have been filled in."""
 
+    VARIABLE = ("offset", "rotate", "mirror", "stretch", "field_noise", "field_dropout", "color_jitter")
+
     label_field: str | None = None
-    units: Units | None = None
     points: Annotated[int, Field(ge=16, le=1 << 20)] = 8192
     voxel: PositiveFloat | None = None
     column: PositiveFloat | None = None
@@ -42,7 +43,6 @@ def _codes(value: Any) -> list[str]:
 
 
 class SceneOptions(Options):
-    units: Units | None = None
     label_field: str | None = None
     max_memory: ByteSize = ByteSize(2 << 30)
     field: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,30}$")] | None = None

@@ -54,6 +54,7 @@ class Scenes(Task[SceneOptions]):
     name = "scenes"
     settings_type = SceneSettings
     options_type = SceneOptions
+    headline = "mean_iou"
     open_folder = staticmethod(scene_folder)
 
     def __init__(self, description: Description) -> None:

@@ -1,0 +1,154 @@
+#include "ptk/clusters.hpp"
+
+#include <array>
+#include <numeric>
+#include <optional>
+
+#include "hull.hpp"
+#include "ptk/grids.hpp"
+#include "ptk/parallel.hpp"
+
+namespace ptk {
+namespace {
+
+class DisjointSets {
+ public:
+  explicit DisjointSets(Index size) : parents_(size) { std::iota(parents_.begin(), parents_.end(), 0); }
+
+  Index root(Index member) {
+    while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
+    return member;
+  }
+
+  /// Asks `belong_together` only of two that are still apart.
+  template <class Test>
+  void join_if(Index a, Index b, Test belong_together) {
+    if (root(a) != root(b) && belong_together()) parents_[root(b)] = root(a);
+  }
+
+  /// Each point's set, from its member. The two arrays may be one.
+  void label(const Index* members, Index points, Index* labels) {
+    std::vector<Index> numbers(parents_.size(), -1);
+    for (Index i = 0, next = 0; i < points; ++i) {
+      Index& number = numbers[root(members[i])];
+      labels[i] = number < 0 ? number = next++ : number;
+    }
+  }
+
+ private:
+  std::vector<Index> parents_;
+};
+
+/// Points that are all within the gap of each other.
+struct Cell {
+  std::array<Index, 3> place;
+  Index voxel;
+  std::vector<Point<double>> points;
+  Box<double> box;
+
+  bool touches(const Cell& other, double squared_gap) const {
+    if (box.squaredExteriorDistance(other.box) > squared_gap) return false;
+    for (const auto& point : points) {
+      if (other.box.squaredExteriorDistance(point) > squared_gap) continue;
+      for (const auto& second : other.points) {
+        if (squared_length<double>(point - second) <= squared_gap) return true;
+      }
+    }
+    return false;
+  }
+};
+
+template <class T>
+Hull::Vector flat_point(const Clouds<T>& cloud, Index i) {
+  return point_at(cloud, i).template head<2>().template cast<double>();
+}
+
+template <class T>
+void check_flat(const Clouds<T>& cloud) {
+  require(cloud.batch == 1 && cloud.dim == 2, "hulls are of one cloud, (N, 2)");
+  check_coordinates(cloud, "points");
+}
+
+}  // namespace
+
+template <class T>
+void cluster(Clouds<T> cloud, double gap, Index* labels) {
+  require(gap > 0 && std::isfinite(gap), "gap must be above 0");
+  if (!cloud.size) return;
+  // A cell's diagonal is just under the gap, so a neighbour is at most two cells away along each axis.
+  const Point<double> origin = point_at(cloud, 0).template cast<double>();
+  const Lattice lattice{{origin.x(), origin.y(), origin.z()}, gap / 1.74};
+  std::vector<Cell> cells(voxel_sample(cloud, lattice, labels).size());
+  for (Index i = 0; i < cloud.size; ++i) {
+    Cell& cell = cells[labels[i]];
+    const Point<double> point = point_at(cloud, i).template cast<double>();
+    for (int axis = 0; axis < 3 && cell.points.empty(); ++axis) {
+      cell.place[axis] = static_cast<Index>(std::floor((point[axis] - origin[axis]) / lattice.size));
+    }
+    cell.voxel = labels[i];
+    cell.points.push_back(point);
+    cell.box.extend(point);
+  }
+  std::sort(cells.begin(), cells.end(), [](const Cell& a, const Cell& b) { return a.place < b.place; });
+
+  // In that order, the neighbours in each nearby row of cells follow each other, so one cursor finds them.
+  DisjointSets sets(cells.size());
+  for (const Index dx : {0, 1, 2}) {
+    for (const Index dy : {0, 1, -1, 2, -2}) {
+      if (dx == 0 && dy < 0) continue;
+      auto cursor = cells.begin();
+      for (const Cell& cell : cells) {
+        const auto [x, y, z] = cell.place;
+        const std::array<Index, 3> first{x + dx, y + dy, z - 2}, last{x + dx, y + dy, z + 2};
+        while (cursor != cells.end() && cursor->place < first) ++cursor;
+        for (auto other = cursor; other != cells.end() && other->place <= last; ++other) {
+          sets.join_if(cell.voxel, other->voxel, [&] { return cell.touches(*other, gap * gap); });
+        }
+      }
+    }
+  }
+  sets.label(labels, cloud.size, labels);
+}
+
+template <class T>
+void merge_clusters(Clouds<T> cloud, const Index* labels, double gap, Index* merged) {
+  check_flat(cloud);
+  require(gap >= 0, "gap must not be below 0");
+  std::vector<std::vector<Hull::Vector>> members;
+  for (Index i = 0; i < cloud.size; ++i) {
+    require(labels[i] >= 0 && labels[i] < cloud.size, "labels must be from 0 to below the number of points");
+    members.resize(std::max<Index>(members.size(), labels[i] + 1));
+    members[labels[i]].push_back(flat_point(cloud, i));
+  }
+  std::vector<std::optional<Hull>> hulls(members.size());
+  parallel_for(hulls.size(), 1, [&](Index label, Index) {
+    if (!members[label].empty()) hulls[label].emplace(std::move(members[label]));
+  });
+  DisjointSets sets(hulls.size());
+  for (std::size_t a = 0; a < hulls.size(); ++a) {
+    for (std::size_t b = 0; b < a && hulls[a]; ++b) {
+      sets.join_if(a, b, [&] { return hulls[b] && hulls[a]->is_within(*hulls[b], gap); });
+    }
+  }
+  sets.label(labels, cloud.size, merged);
+}
+
+template <class T>
+void hull_distance(Clouds<T> cloud, Clouds<T> queries, T* distances) {
+  check_flat(cloud), check_flat(queries), check_points(cloud);
+  std::vector<Hull::Vector> points(cloud.size);
+  for (Index i = 0; i < cloud.size; ++i) points[i] = flat_point(cloud, i);
+  const Hull hull(std::move(points));
+  parallel_for(queries.size, 1024, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) distances[i] = static_cast<T>(hull.distance(flat_point(queries, i)));
+  });
+}
+
+template void cluster(Clouds<float>, double, Index*);
+template void cluster(Clouds<double>, double, Index*);
+template void merge_clusters(Clouds<float>, const Index*, double, Index*);
+template void merge_clusters(Clouds<double>, const Index*, double, Index*);
+template void hull_distance(Clouds<float>, Clouds<float>, float*);
+template void hull_distance(Clouds<double>, Clouds<double>, double*);
+
+}  // namespace ptk

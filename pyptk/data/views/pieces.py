@@ -1,0 +1,115 @@
+"""Putting together the pieces that a camera sees of each object.
+
+Points are in the table's frame: z is the height over it, and the camera is above the origin.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyptk import ops
+from pyptk.data import transforms
+
+Rows = NDArray[np.int64]
+
+FEWEST_POINTS = 8
+_LEAST_HOLLOW = 0.08
+"""Of a piece's width."""
+_RIM_FROM = 0.7
+"""Of its height."""
+_OUTLINE_POINTS = 1000
+
+
+def by_label(labels: NDArray[np.int64]) -> list[Rows]:
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
+def merged(points: NDArray[Any], pieces: list[Rows], gap: float) -> list[Rows]:
+    """Pieces are one object if their footprints nearly meet, or if they are a vessel's near and far wall."""
+    if len(pieces) < 2:
+        return pieces
+    shapes = [_thinned(points[rows]) for rows in pieces]
+    labels = np.arange(len(pieces))
+    tops = np.array([shape[:, 2].max() for shape in shapes])
+    for far, shape in enumerate(shapes):
+        rim = shape[shape[:, 2] >= _RIM_FROM * tops[far], :2]
+        if (hollow := _hollow_before(rim)) is None:
+            continue
+        for near in np.flatnonzero(np.abs(tops - tops[far]) <= 1.5 * gap):
+            if ops.hull_distance(shapes[near][:, :2], hollow).min() <= gap:
+                labels[labels == labels[far]] = labels[near]
+    sizes = [len(shape) for shape in shapes]
+    joined = ops.merge_clusters(np.concatenate(shapes)[:, :2], np.repeat(labels, sizes), gap)
+    return [np.concatenate([pieces[one] for one in group]) for group in by_label(joined[np.cumsum(sizes) - 1])]
+
+
+def _hollow_before(footprint: NDArray[Any]) -> NDArray[Any] | None:
+    """If a piece curves around a space on the camera's side of it, as no solid does: some places (n, 2) there."""
+    away = footprint.mean(0) / (np.linalg.norm(footprint.mean(0)) or 1)
+    across, depth = footprint @ (away[::-1] * [1, -1]), footprint @ away
+    width = np.ptp(across)
+    fifths = ((across - across.min()) / (width or 1) * 4.999).astype(int)
+    if not np.isin([0, 2, 4], fifths).all():
+        return None
+    left, middle, right = (np.flatnonzero(fifths == fifth)[depth[fifths == fifth].argmin()] for fifth in (0, 2, 4))
+    sag = depth[middle] - (depth[left] + depth[right]) / 2
+    if sag < _LEAST_HOLLOW * width:
+        return None
+    return np.asarray((footprint[left] + footprint[right]) / 2 - np.outer([0, 1, 2], sag * away), np.float32)
+
+
+def with_crumbs(points: NDArray[Any], objects: list[Rows], crumbs: list[Rows], reach: float) -> list[Rows]:
+    """A piece too small to be an object joins the nearest one within reach. It never joins two together."""
+    if not (objects and crumbs):
+        return objects
+    owners = np.repeat(np.arange(len(objects)), [len(rows) for rows in objects])
+    centres = np.array([points[rows].mean(0) for rows in crumbs])
+    nearest, distances = ops.knn(points[np.concatenate(objects)], centres, 1)
+    chosen = np.where(distances <= reach, owners[nearest], -1)[:, 0]
+    return [
+        np.concatenate([rows, *(crumbs[one] for one in np.flatnonzero(chosen == number))])
+        for number, rows in enumerate(objects)
+    ]
+
+
+class Floors:
+    """A vessel's floor is too low to stand out point by point, but on the whole it is higher than the table around.
+
+    placed: all of the frame. top: a sample of those within `cut` of the plane.
+    """
+
+    def __init__(self, placed: NDArray[Any], top: NDArray[Any], fit: ops.PlaneFit, cut: float, gap: float) -> None:
+        self._placed, self._top, self._noise, self._cut, self._gap = placed, top, fit.noise, cut, gap
+        self._camera = np.array([0, 0, fit.plane[3]], np.float32)
+
+    def inside(self, shape: NDArray[Any]) -> Rows:
+        """The rows of `placed` that are the floor of the object with these points, if it has one."""
+        shape = _thinned(shape)
+        near = self._top[self._near(self._top, shape)]
+        enclosed = self._enclosed(near, shape)
+        around = near[ops.hull_distance(shape[:, :2], near[:, :2]) > 0]
+        if min(enclosed.sum(), len(around)) < FEWEST_POINTS:
+            return np.empty(0, np.int64)
+        if np.median(near[enclosed, 2]) - np.median(around[:, 2]) <= max(self._noise, self._cut / 8):
+            return np.empty(0, np.int64)
+        rows = self._near(self._placed, shape)
+        return rows[self._enclosed(self._placed[rows], shape)]
+
+    def _near(self, points: NDArray[Any], shape: NDArray[Any]) -> Rows:
+        (x, y, z), low, high = points.T, shape.min(0) - 3 * self._gap, shape.max(0) + 3 * self._gap
+        return np.flatnonzero((np.abs(z) <= self._cut) & (x > low[0]) & (x < high[0]) & (y > low[1]) & (y < high[1]))
+
+    def _enclosed(self, points: NDArray[Any], shape: NDArray[Any]) -> NDArray[np.bool_]:
+        """Within its footprint, and in the image within its outline: the table under an overhang is not."""
+        turn = transforms.facing(shape.mean(0) - self._camera)
+        outline, pixels = (
+            rays[:, :2] / rays[:, 2:] for rays in ((part - self._camera) @ turn for part in (shape, points))
+        )
+        return np.less(
+            np.maximum(ops.hull_distance(shape[:, :2], points[:, :2]), ops.hull_distance(outline, pixels)), 0
+        )
+
+
+def _thinned(points: NDArray[Any]) -> NDArray[Any]:
+    return points[:: len(points) // _OUTLINE_POINTS + 1]

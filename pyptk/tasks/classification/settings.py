@@ -1,0 +1,60 @@
+"""What can be set for objects. docs/settings.md explains each key."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from pyptk.contracts.settings import split_numbers
+from pyptk.data.transforms import Rotation
+from pyptk.data.views.camera import Camera, Lens
+from pyptk.tasks.settings import Options, SampleSettings, Share
+
+SIZE_FEATURE = "log_size"
+"""The one feature that is no field: the logarithm of a sample's RMS radius in metres."""
+
+Plane = Annotated[tuple[float, float, float, float], BeforeValidator(split_numbers)]
+
+
+class ObjectSettings(SampleSettings):
+    """The [samples] table. In a model's description, what was left open has been decided."""
+
+    VARIABLE = ("rotate", "mirror", "stretch", "tilt", "zoom", "shift", "occlusion", "jitter", "val_jitter")
+
+    points: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
+    replace: bool = False
+    rotate: Rotation | None = None
+    mirror: bool = False
+    stretch: NonNegativeFloat | None = None
+    tilt: NonNegativeFloat = 0.0
+    zoom: NonNegativeFloat = 0.0
+    shift: NonNegativeFloat = 0.0
+    jitter: NonNegativeFloat = 0.0
+    val_jitter: NonNegativeFloat = 0.0
+    balance: Share = 0.3
+    size: bool | None = None
+    views: NonNegativeInt = 0
+    class_views: PositiveInt | None = None
+    scored_views: PositiveInt = 1000
+    same_meshes: bool = False
+    partial: bool = False
+    occlusion: Share = 0.4
+    camera: Camera = Camera()
+
+    @property
+    def pool_size(self) -> int:
+        """How many of an object's points are kept to draw from."""
+        return 2 * self.points
+
+
+class ObjectOptions(Options):
+    TABLETOP_ONLY: ClassVar = ("largest", "top", "range", "plane", "intrinsics", "depth_scale")
+
+    reject_below: Share = 0.0
+    tabletop: bool = False
+    largest: bool = False
+    top: PositiveInt = 3
+    range: PositiveFloat | None = None
+    plane: Plane | Path | None = None
+    intrinsics: Lens | None = None
+    depth_scale: PositiveFloat | None = None
