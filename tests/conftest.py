@@ -1,15 +1,22 @@
+import functools
+import http.server
 import os
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import hypothesis
 import numpy as np
 import pytest
+import trimesh
 
 import pyptk
-from ptk_datasets import town
-from pyptk import registry
+from ptk_datasets import solids, town
+from pyptk import ops, registry
+from pyptk.data import transforms
+from pyptk.engine.learner import Learner
 
 hypothesis.settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 hypothesis.settings.load_profile("quick")
@@ -130,6 +137,92 @@ def tiles(tmp_path_factory, make_survey):
 def trained_on_tiles(tmp_path_factory, tiles):
     settings = TINY_SCENES | {"train.steps": 80}
     return pyptk.train("convpoint-seg", tiles, overrides=settings, output=tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture
+def stop_at(monkeypatch):
+    """Press Ctrl-C during that step, once."""
+
+    def arrange(number):
+        def step(self, batch, now, original=Learner.step):
+            if now == number:
+                signal.raise_signal(signal.SIGINT)
+            return original(self, batch, now)
+
+        monkeypatch.setattr(Learner, "step", step)
+
+    return arrange
+
+
+@pytest.fixture(scope="session")
+def tiny_views():
+    return {
+        "model.points": [32, 8],
+        "model.scales": [[[0.4, 16, [16, 16]]], [[0.8, 16, [32, 32]]]],
+        "model.global_widths": [32, 32],
+        "model.head_widths": [32],
+        "samples.points": 128,
+        "samples.scored_views": 60,
+        "train.steps": 2,
+        "train.learning_rate": 0.01,
+    }
+
+
+@pytest.fixture(scope="session")
+def save_mesh():
+    """save_mesh(path, parts), each part being triangles (F, 3, 3)."""
+
+    def save(path, parts):
+        mesh = solids.as_mesh(parts)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        trimesh.Trimesh(mesh.positions, mesh.faces).export(path, Path(path).suffix[1:].lower())
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def make_frame():
+    """A synthetic 320 x 240 frame of things on a table, whose top is z = 0 and whose middle is at y = 0.8.
+
+    Gives points (N, 3), NaN where nothing is seen, and each one's thing or -1.
+    """
+
+    def make(things, *, background=(), noise=0.001, elevation=45, distance=0.9, table=(1.4, 1.1)):
+        lens, turn = ops.Intrinsics(262.5, 262.5, 159.5, 119.5), transforms.turns([np.radians(90 + elevation), 0, 0])
+        depths = []
+        for parts in ([solids.box((*table, 0.03), (0, 0.8, -0.03)), *background], *([thing] for thing in things)):
+            mesh = solids.as_mesh(parts)
+            vertices = (mesh.positions - [0, 0.8, 0]) @ turn.T + [0, 0, distance]
+            depth = ops.render_depth(vertices, mesh.faces, lens, 320, 240).depth
+            depths.append(np.where(depth > 0, depth, np.inf))
+        depth = np.nan_to_num(np.min(depths, axis=0), posinf=np.nan).astype(np.float64)
+        depth += np.random.default_rng(0).normal(0, noise, depth.shape) * depth**2
+        points = lens.points(np.arange(320), np.arange(240)[:, None], depth)
+        return points.reshape(-1, 3), np.argmin(depths, axis=0).ravel() - 1
+
+    return make
+
+
+@pytest.fixture
+def served(monkeypatch):
+    """A web server on this machine. Has `folder`, `url`, and the `requests` that it got."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *arguments):
+            server.requests.append(self.path)
+
+        def log_error(self, *arguments):
+            pass
+
+    folder = Path("www").resolve()
+    folder.mkdir()
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder))
+    server.folder, server.url, server.requests = folder, f"http://127.0.0.1:{server.server_port}", []
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
 
 
 @pytest.fixture

@@ -35,11 +35,14 @@ void draw(const Vector (&corners)[3], const Pinhole& camera, const double* ray_x
     normal = -normal, distance = -distance;
   }
 
+  // A ray through a corner is on all of its edges, and rounding could put it outside each triangle there.
+  const double slack = 1e-14 * (corners[0].squaredNorm() + corners[1].squaredNorm() + corners[2].squaredNorm());
+
   for (Index v = rows.first; v < rows.second; ++v) {
     const double y = (v - camera.cy) / camera.fy;
     double low = columns.first, high = columns.second - 1, rest[3];
     for (int i = 0; i < 3; ++i) {
-      rest[i] = planes[i].y() * y + planes[i].z();
+      rest[i] = planes[i].y() * y + planes[i].z() + slack;
       const double crossing = camera.cx - camera.fx * rest[i] / planes[i].x();
       if (planes[i].x() > 0) low = std::max(low, crossing);
       if (planes[i].x() < 0) high = std::min(high, crossing);

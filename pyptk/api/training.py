@@ -190,11 +190,12 @@ def resume(
             raise UsageError(
                 "This run was given a Dataset object. Resume it in Python: pyptk.resume(run, dataset=...)."
             )
-        config = config.model_copy(update={"dataset": config.dataset | dataset_table(None, data)})
+        task_type = task_named(checkpoint.state.card.data.task)
+        samples = task_type.settings_type(**config.samples).model_dump(mode="json")
+        config = config.model_copy(update={"dataset": config.dataset | dataset_table(None, data), "samples": samples})
         state = checkpoint.state.model_copy(update={"config": config})
         fabric = make_fabric(device, config.train.precision)
 
-        task_type = task_named(state.card.data.task)
         task, splits = task_type.prepare(dataset or open_dataset(config.dataset, task_type.name), config, state.base)
         if splits["train"].fingerprint() != state.fingerprint or _completed(task.description) != _completed(
             state.card.data

@@ -101,7 +101,8 @@ class Runner:
         return logits
 
     def infer(self, samples: Samples, keys: Sequence[Key]) -> Iterator[Tensor]:
-        self.model.eval()
+        if self.model.training:
+            self.model.eval()
         groups = [keys[first : first + self.batch_size] for first in range(0, len(keys), self.batch_size)]
         for batch in self.batches(samples, groups, len(groups)):
             with torch.no_grad(), seeded(0, self.fabric.device):

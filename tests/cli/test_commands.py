@@ -7,11 +7,13 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from safetensors.torch import load_file
 
 import pyptk
 from ptk_cli.main import main
+from ptk_datasets.solids import box
 
 
 @pytest.fixture
@@ -125,3 +127,21 @@ def test_a_stopped_process_resumes_to_the_same_weights(ptk, trained, objects, sm
     resumed = load_file("run/model.safetensors")
     assert all(tensor.equal(resumed[name]) for name, tensor in load_file(trained.model_path).items())
     assert not list(Path("run").glob(".*.partial"))
+
+
+def test_from_meshes_to_objects_on_a_table(ptk, save_mesh, make_frame, tiny_views):
+    save_mesh("cad/brick.stl", [box((160, 80, 50), (0, 0, 0))])
+    save_mesh("cad/post.stl", [box((50, 50, 150), (0, 0, 0))])
+    np.save("frame.npy", make_frame([box((0.16, 0.08, 0.05), (0, 0.8, 0))])[0])
+    code, out, _ = ptk("render", "cad", "--views", 20, "--points", 200, "--units", "MM", "-o", "my views", "--json")
+    assert (code, json.loads(out)["views"]) == (0, 40)
+    settings = [word for key, value in tiny_views.items() for word in ("--set", f"{key}={value}")]
+    code, out, _ = ptk("train", "pointnet2-3dnet", "my views", "-o", "run", *settings)
+    assert code == 0
+    assert "Validation (4 fresh views of the training meshes" in out
+    code, out, _ = ptk("predict", "run", "frame.npy", "--tabletop", "--json")
+    (row,) = json.loads(out)
+    assert row.keys() >= {"path", "label", "confidence", "top", "position", "indices"}
+    plane = ",".join(map(str, row["plane"]))
+    code, out, _ = ptk("predict", "run", "frame.npy", "--tabletop", "--plane", plane, "--reject-below", 1, "--largest")
+    assert (code, out.split()[:2]) == (0, ["frame.npy", "unknown"])

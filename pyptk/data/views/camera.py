@@ -26,9 +26,9 @@ _NEAREST = 1.2  # radii
 _ELEVATIONS = np.radians([15, 75])
 _STEEPEST_SEEN = np.radians([65, 88])
 _NOISE_BLOB_PIXELS = 4
-_PIXELS_PER_POINT = 3
+_PIXELS_PER_POINT = 2.5
 _MOST_PIXELS = 1 << 20
-_PROBES, _PROBE_POINTS = 16, 256
+_PROBES, _PROBE_POINTS = 12, 256
 _TRIES = 20
 _LEAST_AREA, _LEAST_RELIEF = 0.3, 0.15
 """An informative view has these shares of what the mesh's typical view has."""
@@ -49,7 +49,11 @@ class _Glimpse(NamedTuple):
 
     def relief(self) -> float:
         """The deviation from the best plane."""
-        return math.sqrt(max(np.linalg.eigvalsh(np.cov(self.points().T, bias=True))[0], 0)) if self.area else 0.0
+        if not self.area:
+            return 0.0
+        points = self.intrinsics.points(*(part[:_PROBE_POINTS] for part in (self.columns, self.rows, self.depth)))
+        points -= np.einsum("nd->d", points) / len(points)
+        return math.sqrt(max(np.linalg.eigvalsh(points.T @ points)[0] / len(points), 0))
 
 
 class Subject:
@@ -128,8 +132,8 @@ class Camera(Settings):
         for _ in range(_TRIES):
             distance = max(math.exp(rng.uniform(*np.sort(np.log(distances)))), _NEAREST)
             turn = _turn(self.pose, rng) @ np.eye(3)[transforms.Z_UP_ORDER[up]]
-            # Twice as many with noise, which loses some.
-            glimpse = subject.glimpse(turn, distance, self.intrinsics, 2 * count if self.noise else count, rng)
+            # More with noise, which loses some.
+            glimpse = subject.glimpse(turn, distance, self.intrinsics, count + count // 3 * bool(self.noise), rng)
             seen = glimpse if glimpse.area else seen
             if glimpse.area and (not self.informative or subject.is_informative(glimpse)):
                 break
@@ -142,7 +146,9 @@ class Camera(Settings):
 def _turn(pose: Pose, rng: Rng) -> NDArray[Any]:
     """From a mesh's axes, z up, to the camera's."""
     if pose == "any":
-        return transforms.random_linear_map(rng, 3, stretch=0, mirror=False, rotate="any")
+        # Uniform, because the sine of the middle angle is.
+        roll, height, heading = rng.uniform(-1, 1, 3)
+        return transforms.turns([np.pi * roll, math.asin(height), np.pi * heading])
     if pose == "euler":
         return transforms.turns(rng.uniform(0, 2 * np.pi, 3))
     return transforms.turns([np.pi / 2 + rng.uniform(*_ELEVATIONS), 0, rng.uniform(0, 2 * np.pi)])
@@ -150,7 +156,7 @@ def _turn(pose: Pose, rng: Rng) -> NDArray[Any]:
 
 def _sensed(glimpse: _Glimpse, deviation: float, count: int, rng: Rng) -> NDArray[Any]:
     """As a triangulating sensor has it: no return from steep surfaces, noise in blobs, and depth in steps."""
-    steepest = min(math.cos(rng.uniform(*_STEEPEST_SEEN)), float(np.median(glimpse.facing)))
+    steepest = min(math.cos(rng.uniform(*_STEEPEST_SEEN)), float(glimpse.facing.mean()) / 2)
     kept = np.flatnonzero(glimpse.facing >= steepest)[:count]
     columns, rows = glimpse.columns[kept], glimpse.rows[kept]
     blob_rows, blob_columns = rows // _NOISE_BLOB_PIXELS, columns // _NOISE_BLOB_PIXELS

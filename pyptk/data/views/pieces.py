@@ -3,6 +3,7 @@
 Points are in the table's frame: z is the height over it, and the camera is above the origin.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,14 @@ _LEAST_HOLLOW = 0.08
 _RIM_FROM = 0.7
 """Of its height."""
 _OUTLINE_POINTS = 1000
+
+
+def placed(points: NDArray[Any], plane: Sequence[float]) -> NDArray[np.float32]:
+    """From the camera's frame to the table's."""
+    # Not a matrix product: that would leave NumPy's threads spinning on the cores that the model needs next.
+    axes = np.einsum("de,dn->en", transforms.facing(np.array(plane[:3])), np.ascontiguousarray(points.T))
+    axes[2] += plane[3]
+    return np.asarray(axes.T, np.float32)
 
 
 def by_label(labels: NDArray[np.int64]) -> list[Rows]:

@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 _SAMPLE = 8192
 _TOLERANCE = 0.01
 """Of the typical distance from the camera. Where the search for a plane starts."""
-_LEAST_PLANE = 0.05
+_LEAST_PLANE, _MOST_PLANES = 0.04, 4
+_LEVEL = 0.2
+"""The normal of a level plane has a smaller y, for a camera that is held the usual way up."""
 _RIVAL_SHARE = 1 / 3
 _CUT_DEVIATIONS = 3.5
 _GAP_STEPS = 4
@@ -68,51 +70,68 @@ def find_objects(
         raise DataError("Its origin lies on the table. Give the points in the camera's frame, as it recorded them.")
 
     # A wall or the floor may be the larger plane, but the table is the nearest that carries something.
-    tables = []
-    for surface in sorted(surfaces, key=lambda surface: surface.distance):
+    rivals = [one for one in surfaces if all(one.rivals(other) for other in surfaces)]
+    tables = {}
+    for surface in sorted(rivals, key=lambda surface: surface.distance):
         objects, oversized = surface.objects(seen, spreads)
-        tables.append((surface.fit.inliers, Table(surface.fit.plane, [rows[found] for found in objects], oversized)))
-        if objects:
-            return tables[-1][1]
-    return max(tables, key=lambda table: table[0])[1]
+        tables[surface] = Table(surface.fit.plane, [rows[found] for found in objects], oversized)
+        if any(surface.carries(seen[found]) for found in objects):
+            return tables[surface]
+    return tables[max(rivals, key=lambda surface: (surface.normal[1] < _LEVEL, surface.fit.inliers))]
 
 
 def _large_planes(sample: NDArray[Any], tolerance: float) -> Iterator[ops.PlaneFit]:
-    """The largest, and then those that come near it."""
-    fewest = 3.0
-    while len(sample) >= fewest and (fit := ops.fit_plane(sample, tolerance)).inliers >= fewest:
+    fewest = max(_LEAST_PLANE * len(sample), 3)
+    for _ in range(_MOST_PLANES):
+        if len(sample) < fewest or (fit := ops.fit_plane(sample, tolerance)).inliers < fewest:
+            return
         yield fit
-        fewest = max(fewest, _RIVAL_SHARE * fit.inliers, _LEAST_PLANE * len(sample))
-        sample = sample[np.abs(sample @ fit.plane[:3] + fit.plane[3]) > max(tolerance, 3 * fit.noise)]
+        sample = sample[np.abs(pieces.placed(sample, fit.plane)[:, 2]) > max(tolerance, 3 * fit.noise)]
 
 
 class _Surface:
     """A plane that may be the table. In its own frame, z is the height over it and the camera is above the origin."""
 
     def __init__(self, fit: ops.PlaneFit, sample: NDArray[Any], tolerance: float) -> None:
-        self.fit = fit
-        self._turn = transforms.facing(np.array(fit.plane[:3]))
+        self.fit, self.normal = fit, np.array(fit.plane[:3])
         self._cut = max(_CUT_DEVIATIONS * fit.noise, tolerance / 20)
-        self._sample = self._placed(sample)
+        self._sample = pieces.placed(sample, fit.plane)
         on = np.abs(self._sample[:, 2]) <= self._cut
         self._top = self._sample[on]
+        self._center, self._spread = sample[on].mean(0), transforms.spread(self._top)
         self.distance = float(np.median(np.linalg.norm(sample[on], axis=1)))
 
-    def _placed(self, points: NDArray[Any]) -> NDArray[Any]:
-        placed: NDArray[Any] = points @ self._turn
-        placed[:, 2] += self.fit.plane[3]
-        return placed
+    def rivals(self, other: "_Surface") -> bool:
+        """Beside a far larger plane it is an object's face, unless that is a wall, or a floor it stands free of."""
+        if self.fit.inliers >= _RIVAL_SHARE * other.fit.inliers:
+            return True
+        if self.normal @ other.normal < 0.9:
+            return bool(other.normal[1] - self.normal[1] > 0.5)
+        height = self._center @ other.normal + other.fit.plane[3]
+        below = self._sample[np.abs(self._sample[:, 2] + height / 2) < 0.3 * height]
+        sides = (self._outside(below) < 0.1 * self._spread).sum()
+        return bool(height > self._spread and sides < _RIVAL_SHARE * len(self._top))
+
+    def carries(self, points: NDArray[Any]) -> bool:
+        placed = pieces.placed(points, self.fit.plane)
+        stands = placed[:, 2].min() < max(3 * self._cut, placed[:, 2].max() / 2)
+        return bool(stands and self._outside(placed.mean(0, keepdims=True))[0] < 0)
+
+    def _outside(self, placed: NDArray[Any]) -> NDArray[Any]:
+        """How far each point is from being over it; negative if it is."""
+        distances: NDArray[Any] = ops.hull_distance(self._top[:, :2], placed[:, :2])
+        return distances
 
     def objects(
         self, seen: NDArray[Any], spreads: tuple[float, float] | None
     ) -> tuple[list[NDArray[np.int64]], list[float]]:
-        above = self._sample[self._sample[:, 2] > 2 * self._cut, :]
-        above = above[ops.hull_distance(self._top[:, :2], above[:, :2]) < 0]
-        placed = self._placed(seen)
-        raised = np.flatnonzero(placed[:, 2] > self._cut)
+        above = self._sample[self._sample[:, 2] > 2 * self._cut]
+        above = above[self._outside(above) < 0]
         if not len(above):
             return [], []
-        points = placed.take(raised, axis=0)
+        placed = pieces.placed(seen, self.fit.plane)
+        raised = np.flatnonzero(placed[:, 2] > self._cut)
+        points = np.ascontiguousarray(placed[raised])
         spacing = float(np.median(ops.knn(points, above[:64], 5).distances[:, -1]))
         smallest, largest = (_SMALLEST * spreads[0], _LARGEST * spreads[1]) if spreads else (0, np.inf)
         gap = _GAP_STEPS * max(spacing, self.fit.noise, self._cut / 8)
@@ -120,9 +139,10 @@ class _Surface:
 
         whole, crumbs, oversized = list[pieces.Rows](), list[pieces.Rows](), []
         candidates = [rows for rows in pieces.by_label(ops.cluster(points, gap)) if len(rows) >= pieces.FEWEST_POINTS]
-        for rows, spread, outside in self._measured(points, candidates):
-            piece = points[rows]
-            if outside > spread or piece[:, 2].max() < 2 * self._cut or spread > transforms.spread(self._top):
+        centres = np.array([points[rows].mean(0) for rows in candidates], np.float32).reshape(-1, 3)
+        for rows, outside in zip(candidates, self._outside(centres), strict=True):
+            spread = transforms.spread(points[rows])
+            if outside > spread or points[rows, 2].max() < 2 * self._cut or spread > self._spread:
                 continue
             if spread > largest:
                 oversized.append(spread)
@@ -130,13 +150,5 @@ class _Surface:
                 (whole if spread > max(smallest, gap / 2) else crumbs).append(rows)
         joined = pieces.with_crumbs(points, pieces.merged(points, whole, gap), crumbs, 2 * gap)
         floors = pieces.Floors(placed, self._top, self.fit, self._cut, gap)
-        objects = [np.union1d(raised[rows], floors.inside(points[rows])) for rows in joined]
+        objects = [np.sort(np.append(raised[rows], floors.inside(points[rows]))) for rows in joined]
         return sorted(objects, key=len, reverse=True), oversized
-
-    def _measured(
-        self, points: NDArray[Any], candidates: list[NDArray[np.int64]]
-    ) -> Iterator[tuple[NDArray[np.int64], float, float]]:
-        """Each one's rows, its spread, and how far its centre is outside the table."""
-        centres = np.array([points[rows, :2].mean(0) for rows in candidates], np.float32).reshape(-1, 2)
-        outside = ops.hull_distance(self._top[:, :2], centres).tolist()
-        return zip(candidates, (transforms.spread(points[rows]) for rows in candidates), outside, strict=True)

@@ -82,6 +82,8 @@ class Extractor:
         self.metres = METRES[options.units or "m"]
         self._plane = None if isinstance(options.plane, Path) else options.plane
         if isinstance(options.plane, Path):
+            if not options.plane.is_file():
+                raise UsageError(f"--plane takes four numbers A,B,C,D, or a frame's file, not '{options.plane}'.")
             self._plane = self._table(Item(options.plane))[1].plane
 
     def extract(self, item: Item) -> tuple[Table, list[Pool]]:

@@ -2,11 +2,8 @@
 
 import contextlib
 import dataclasses
-import functools
 import hashlib
-import http.server
 import shutil
-import threading
 from pathlib import Path
 
 import h5py
@@ -91,28 +88,12 @@ def test_wrong_and_damaged_copies_are_named():
 
 
 @pytest.fixture
-def server(monkeypatch):
-    """Stands in for every public host. Has `folder`, `url`, and the `requests` that it got."""
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_request(self, *arguments):
-            served.requests.append(self.path)
-
-        def log_error(self, *arguments):
-            pass
-
-    folder = Path("www").resolve()
-    folder.mkdir()
-    served = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder))
-    served.folder, served.url, served.requests = folder, f"http://127.0.0.1:{served.server_port}", []
+def server(monkeypatch, served):
+    """Stands in for every public host."""
     small = dataclasses.replace(modelnet.MODELNET40, train=6, test=3, meshes=Remote(f"{served.url}/{MESHES}.zip"))
     monkeypatch.setattr(modelnet, "MODELNET40", small)
     monkeypatch.setattr(modelnet, "_HDF5", (Remote(f"{served.url}/{HDF5}.zip"),))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    threading.Thread(target=served.serve_forever, args=[0.01], daemon=True).start()
-    yield served
-    served.shutdown()
-    served.server_close()
+    return served
 
 
 def test_hdf5_is_downloaded_once_with_progress(server, monkeypatch):

@@ -10,7 +10,6 @@ from safetensors.torch import load_file
 
 import pyptk
 from pyptk import registry
-from pyptk.engine.learner import Learner
 from pyptk.engine.run_folder import RunFolder
 from pyptk.errors import DataError, Interrupted, PluginError, TrainingError, UsageError
 
@@ -32,21 +31,6 @@ def train(objects, tiny):
         return pyptk.train("convpoint-cls", dataset, overrides=tiny | (overrides or {}), **(length | options))
 
     return run
-
-
-@pytest.fixture
-def stop_at(monkeypatch):
-    """Press Ctrl-C during that step, once."""
-
-    def arrange(number):
-        def step(self, batch, now, original=Learner.step):
-            if now == number:
-                signal.raise_signal(signal.SIGINT)
-            return original(self, batch, now)
-
-        monkeypatch.setattr(Learner, "step", step)
-
-    return arrange
 
 
 def same_weights(first, second):
