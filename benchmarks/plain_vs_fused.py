@@ -1,4 +1,4 @@
-"""Time a published ConvPoint network in its fused and its plain form, on synthetic shapes.
+"""Time a published network in its fused and its plain form, on synthetic shapes.
 
 python benchmarks/plain_vs_fused.py [--model convpoint-cls] [--batch 32] [--points 1024]
 """
@@ -13,8 +13,10 @@ from pyptk import registry
 
 
 def step(name: str, points: torch.Tensor, *, native: bool, train: bool):
-    settings = {"convpoint": {"native": native}}
-    model = registry.models.create(name, in_channels=0, num_classes=40, layer_settings=settings).train(train)
+    settings = {"native": native}
+    if name.startswith("convpoint"):
+        settings = {"layer_settings": {"convpoint": settings}}
+    model = registry.models.create(name, in_channels=0, num_classes=40, **settings).train(train)
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
 
     def job() -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from pyptk.contracts.config import Training
+from pyptk.data.views.camera import Camera
 from pyptk.tasks.classification import ObjectSettings
 from pyptk.tasks.scenes import SceneSettings
 
@@ -28,6 +29,11 @@ def test_every_setting_is_explained():
     text = (ROOT / "docs/settings.md").read_text()
     assert [
         key
-        for key in (*Training.model_fields, *ObjectSettings.model_fields, *SceneSettings.model_fields)
+        for key in (
+            *Training.model_fields,
+            *ObjectSettings.model_fields,
+            *SceneSettings.model_fields,
+            *(f"camera.{name}" for name in Camera.model_fields),
+        )
         if f"`{key}`" not in text
     ] == []

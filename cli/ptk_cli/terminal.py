@@ -1,6 +1,5 @@
 """Results go to standard output, and everything else to standard error."""
 
-import json
 import logging
 import re
 import shlex
@@ -30,7 +29,9 @@ def say(text: str) -> None:
 
 
 def show_json(document: Any) -> None:
-    print(json.dumps(document, indent=2))
+    from pyptk.io.tables import json_text
+
+    print(json_text(document))
 
 
 def show_table(rows: Sequence[Sequence[str]], alignment: str, indent: str = "") -> None:

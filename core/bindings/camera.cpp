@@ -21,8 +21,8 @@ py::tuple render_depth(const Array<T>& vertices, const Array<std::int32_t>& face
 
 template <class T>
 void bind(py::module_& module) {
-  module.def("render_depth", &render_depth<T>, py::arg("vertices").noconvert(), py::arg("faces"), py::arg("fx"),
-             py::arg("fy"), py::arg("cx"), py::arg("cy"), py::arg("width"), py::arg("height"));
+  module.def("render_depth", &render_depth<T>, py::arg("vertices").noconvert(), py::arg("faces"),
+             py::arg("fx"), py::arg("fy"), py::arg("cx"), py::arg("cy"), py::arg("width"), py::arg("height"));
 }
 
 }  // namespace

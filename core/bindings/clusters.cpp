@@ -26,7 +26,8 @@ template <class T>
 Array<Index> merge_clusters(const Array<T>& points, const Array<Index>& labels, double gap) {
   const Clouds<T> cloud = as_clouds(points);
   if (labels.size() != cloud.size) throw py::value_error("there must be one label for each point");
-  return filled<Index>(cloud.size, [&](Index* merged) { ptk::merge_clusters(cloud, labels.data(), gap, merged); });
+  return filled<Index>(cloud.size,
+                       [&](Index* merged) { ptk::merge_clusters(cloud, labels.data(), gap, merged); });
 }
 
 template <class T>

@@ -10,7 +10,8 @@ namespace {
 using Coefficients = std::array<double, 4>;
 
 template <class T>
-std::tuple<Coefficients, double, Index> fit_plane(const Array<T>& points, double tolerance, std::uint64_t seed,
+std::tuple<Coefficients, double, Index> fit_plane(const Array<T>& points, double tolerance,
+                                                  std::uint64_t seed,
                                                   const std::optional<Coefficients>& given) {
   const Clouds<T> cloud = as_clouds(points);
   py::gil_scoped_release released;

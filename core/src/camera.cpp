@@ -16,12 +16,14 @@ std::pair<Index, Index> span(double low, double high, Index size) {
 
 /// A ray passes through the triangle if it is on the inner side of the three planes through the origin and
 /// an edge. That needs no clipping, and the two triangles of an edge get exactly opposite planes.
-void draw(const Vector (&corners)[3], const Pinhole& camera, const double* ray_x, float* depth, float* facing) {
+void draw(const Vector (&corners)[3], const Pinhole& camera, const double* ray_x, float* depth,
+          float* facing) {
   std::pair<Index, Index> columns{0, camera.width}, rows{0, camera.height};
   if (corners[0].z() > 0 && corners[1].z() > 0 && corners[2].z() > 0) {
     Eigen::AlignedBox2d box;
     for (const Vector& corner : corners) box.extend(corner.head<2>() / corner.z());
-    columns = span(box.min().x() * camera.fx + camera.cx, box.max().x() * camera.fx + camera.cx, camera.width);
+    columns =
+        span(box.min().x() * camera.fx + camera.cx, box.max().x() * camera.fx + camera.cx, camera.width);
     rows = span(box.min().y() * camera.fy + camera.cy, box.max().y() * camera.fy + camera.cy, camera.height);
     if (columns.first >= columns.second || rows.first >= rows.second) return;
   }
@@ -36,7 +38,8 @@ void draw(const Vector (&corners)[3], const Pinhole& camera, const double* ray_x
   }
 
   // A ray through a corner is on all of its edges, and rounding could put it outside each triangle there.
-  const double slack = 1e-14 * (corners[0].squaredNorm() + corners[1].squaredNorm() + corners[2].squaredNorm());
+  const double slack =
+      1e-14 * (corners[0].squaredNorm() + corners[1].squaredNorm() + corners[2].squaredNorm());
 
   for (Index v = rows.first; v < rows.second; ++v) {
     const double y = (v - camera.cy) / camera.fy;
@@ -49,7 +52,8 @@ void draw(const Vector (&corners)[3], const Pinhole& camera, const double* ray_x
     }
     for (auto [u, end] = span(low, high, camera.width); u < end; ++u) {
       const double x = ray_x[u];
-      if (planes[0].x() * x + rest[0] < 0 || planes[1].x() * x + rest[1] < 0 || planes[2].x() * x + rest[2] < 0)
+      if (planes[0].x() * x + rest[0] < 0 || planes[1].x() * x + rest[1] < 0 ||
+          planes[2].x() * x + rest[2] < 0)
         continue;
       const double along = normal.x() * x + normal.y() * y + normal.z();
       const auto z = static_cast<float>(distance / along);

@@ -11,8 +11,9 @@ class Hull {
 
   /// Andrew's monotone chain.
   explicit Hull(std::vector<Vector> points) {
-    std::sort(points.begin(), points.end(),
-              [](const Vector& a, const Vector& b) { return std::pair(a.x(), a.y()) < std::pair(b.x(), b.y()); });
+    std::sort(points.begin(), points.end(), [](const Vector& a, const Vector& b) {
+      return std::pair(a.x(), a.y()) < std::pair(b.x(), b.y());
+    });
     for (int side = 0; side < 2; ++side) {
       const std::size_t start = corners_.size();
       for (const Vector& point : points) {
@@ -32,7 +33,8 @@ class Hull {
     bool inside = corners_.size() > 2;
     for (std::size_t i = 0; i < corners_.size(); ++i) {
       const Vector from = point - corners_[i], edge = next(i) - corners_[i];
-      const double along = edge.squaredNorm() > 0 ? std::clamp(from.dot(edge) / edge.squaredNorm(), 0.0, 1.0) : 0;
+      const double along =
+          edge.squaredNorm() > 0 ? std::clamp(from.dot(edge) / edge.squaredNorm(), 0.0, 1.0) : 0;
       least = std::min(least, (from - along * edge).squaredNorm());
       inside &= turn(corners_[i], next(i), point) > 0;
     }

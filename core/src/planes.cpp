@@ -45,13 +45,17 @@ PlaneFit fit_plane(Clouds<T> cloud, double tolerance, std::uint64_t seed, std::o
   Random random(seed);
   std::vector<Vector> points(std::min(cloud.size, kMostFitted));
   for (std::size_t i = 0; i < points.size(); ++i) {
-    points[i] = point_at(cloud, cloud.size > kMostFitted ? random.below(cloud.size) : i).template cast<double>();
+    points[i] =
+        point_at(cloud, cloud.size > kMostFitted ? random.below(cloud.size) : i).template cast<double>();
   }
-  auto plane = known ? Flat(Vector(known->normal.data()), known->offset) : by_consensus(points, tolerance, random);
+  auto plane =
+      known ? Flat(Vector(known->normal.data()), known->offset) : by_consensus(points, tolerance, random);
   if (!plane) return {{{0, 0, 1}, 0}, 0, 0};
 
   // The floor keeps an exact plane from losing its points to rounding.
-  const auto reach_of = [&](double noise) { return std::clamp(kDeviations * noise, 1e-4 * tolerance, 2 * tolerance); };
+  const auto reach_of = [&](double noise) {
+    return std::clamp(kDeviations * noise, 1e-4 * tolerance, 2 * tolerance);
+  };
   double noise = tolerance / kDeviations;
   for (int round = 0; round < kRefinements; ++round) {
     const Vector origin = plane->projection(points[0]);

@@ -33,6 +33,10 @@ with tempfile.TemporaryDirectory() as folder:
     predictor = pyptk.load(run.model_path)
     assert predictor.predict(points).label in predictor.classes
 
+    small = {"dataset.train": 4, "dataset.test": 0, "samples.scored_views": 2, "train.steps": 1}
+    run = pyptk.train("pointnet2-3dnet", "household", output=f"{folder}/views", overrides=small)
+    assert run.scores["val"].unit == "views"
+
     small = {"dataset": {"train": 1, "lots": 2, "density": 2}, "samples.varied": 0}
     run = pyptk.train("convpoint-seg", "town", epochs=1, output=f"{folder}/scenes", overrides=small)
     tile = pyptk.registry.datasets.create("town", **small["dataset"]).splits["test"][0].source

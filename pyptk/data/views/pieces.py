@@ -65,7 +65,9 @@ def _hollow_before(footprint: NDArray[Any]) -> NDArray[Any] | None:
     sag = depth[middle] - (depth[left] + depth[right]) / 2
     if sag < _LEAST_HOLLOW * width:
         return None
-    return np.asarray((footprint[left] + footprint[right]) / 2 - np.outer([0, 1, 2], sag * away), np.float32)
+    return np.asarray(
+        (footprint[left] + footprint[right]) / 2 - np.outer(np.linspace(0, 2, 17), sag * away), np.float32
+    )
 
 
 def with_crumbs(points: NDArray[Any], objects: list[Rows], crumbs: list[Rows], reach: float) -> list[Rows]:

@@ -32,8 +32,9 @@ def describe(
     if len(classes) < 2:
         raise DataError(f"A classifier needs at least two classes, not only {listed(one.name for one in classes)}.")
     wanted = features.wanted_fields(settings.features)
-    partial = settings.partial or dataset.pose is not None
-    keeping_meshes = settings.model_copy(update={"partial": partial or settings.views > 0})
+    if dataset.pose or (base and base.samples.get("partial")):
+        settings = settings.model_copy(update={"partial": True})
+    keeping_meshes = settings.model_copy(update={"partial": settings.partial or settings.views > 0})
     splits = {
         name: read_labelled(dataset, items, classes, keeping_meshes, wanted, f"Reading {name}")
         for name, items in dataset.splits.items()
@@ -85,12 +86,12 @@ def _decided(
 ) -> ObjectSettings:
     pools = [found.pool for found in splits["train"]]
     meshes = sum(pool.subject is not None for pool in pools)
-    partial = settings.partial or dataset.pose is not None or meshes > 0
+    partial = settings.partial or meshes > 0
     if not partial and any(found.pool.subject for objects in splits.values() for found in objects):
         raise DataError("Only the val or test split has meshes to render. Train on whole shapes, with --views 0.")
     if settings.views and not partial:
-        log.info("There are no meshes to render, so the clouds are taken for whole shapes.")
-    if meshes and meshes < len(pools) and not (settings.partial or dataset.pose):
+        log.info("The clouds are taken for whole shapes. If a depth camera saw them, add --set samples.partial=true.")
+    if meshes and meshes < len(pools) and not settings.partial:
         log.warning("Beside the meshes, %d clouds are taken for a depth camera's views.", len(pools) - meshes)
     if settings.size and not units:
         raise UsageError("samples.size needs the objects' units. Give them with --units.")

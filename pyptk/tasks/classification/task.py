@@ -134,6 +134,8 @@ class Classification(Task[ObjectOptions]):
     ) -> Iterator[dict[str, Any] | DataError]:
         paths = [file.path for file in files]
         target = output and table.target_for(output, paths, overwrite=options.overwrite)
+        if not options.units and (self._uses_size or (options.tabletop and self.description.spreads)):
+            log.info("Metres are assumed. --units says otherwise.")
         rows: list[dict[str, Any]] = []
         failures = 0
         with progress.track("Predicting", len(paths)) as advance:
@@ -172,8 +174,14 @@ class Classification(Task[ObjectOptions]):
         return self._unfit(item, pool, units) or pool
 
     def _unfit(self, item: Item, pool: Pool, units: str | None) -> DataError | None:
-        wrong = objects.wrong_units(item, pool.spreads[1], self.description) if self._uses_size and not units else None
-        return objects.mismatch(item, pool, self.description.dim, self._fields) or wrong
+        known = self.description
+        error = objects.mismatch(item, pool, known.dim, self._fields)
+        if error or units or not self._uses_size:
+            return error
+        # A camera's views are in metres whatever the meshes were in.
+        if known.units != "m" and (pool.from_mesh or not self._settings.partial):
+            return DataError(f"{item}: its size matters, and the training data was in {known.units}. Give its --units.")
+        return objects.wrong_units(item, pool.spreads[1], known)
 
     def _named(self, pools: Sequence[Pool], infer: Infer, options: ObjectOptions) -> list[Prediction]:
         if not pools:

@@ -42,7 +42,8 @@ Floats run_passes() {
   for (Index i = 0; i <= kOut; ++i) {
     all.insert(all.end(), &moments[i * kOut + i % kOut], &moments[i * kOut] + kOut);
   }
-  for (const Floats* part : {&z, &sums, &largest, &grad_weight, &grad_second, &grad_first, &grad_transposed, &grad_values}) {
+  for (const Floats* part :
+       {&z, &sums, &largest, &grad_weight, &grad_second, &grad_first, &grad_transposed, &grad_values}) {
     all.insert(all.end(), part->begin(), part->end());
   }
   return all;

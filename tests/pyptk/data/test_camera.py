@@ -58,7 +58,7 @@ def test_parts_with_units_have_noise_and_real_size(units, noisy):
     settings = Camera(distance=(0.02, 0.02) if units else None).for_units(units)
     for view in views(BALL, 5, metres=0.001, **dict(settings)):
         view = view.astype(np.float64)
-        *center, rest = np.linalg.lstsq(np.c_[2 * view, np.ones(len(view))], (view**2).sum(1), rcond=None)[0]
+        *center, _ = np.linalg.lstsq(np.c_[2 * view, np.ones(len(view))], (view**2).sum(1), rcond=None)[0]
         radii = np.linalg.norm(view - center, axis=1) / 0.001
         assert radii.mean() == pytest.approx(1, abs=0.03)
         assert (0.002 < radii.std() < 0.04) == noisy

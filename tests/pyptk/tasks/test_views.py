@@ -135,6 +135,8 @@ def test_mistakes_name_their_cause(run, frame, trained, cad):
     with pytest.raises(UsageError, match="add --tabletop"):
         predictor.predict(points, largest=True)
     with pytest.raises(DataError, match=r"times larger.*--units"):
+        predictor.predict(points[frame[1] == 0] * 1000)
+    with pytest.raises(DataError, match=r"was in mm.*--units"):
         predictor.predict(cad / "cone.stl")
     assert predictor.predict(cad / "cone.stl", units="mm").label == "cone"
     with pytest.raises(UsageError, match="whole shapes"):
@@ -145,6 +147,14 @@ def test_a_view_model_trained_on_whole_clouds_is_refused(objects, tiny_views, fr
     whole = pyptk.train("pointnet2-3dnet", objects, overrides=tiny_views)
     with pytest.raises(UsageError, match="whole shapes"):
         pyptk.load(whole.path).predict(frame[0], tabletop=True)
+
+
+def test_a_view_model_is_tuned_on_a_cameras_own_views(run, frame, tiny_views):
+    points, truth = frame
+    crops = [pyptk.Item(points[truth == number], name) for number, name in enumerate(PARTS)]
+    dataset = pyptk.Dataset(splits={"train": crops}, units="m")
+    tuned = pyptk.train("pointnet2-3dnet", dataset, init_from=run.path, overrides=tiny_views)
+    assert len(pyptk.load(tuned.path).predict(points, tabletop=True)) == 3
 
 
 def prepared(folder, **samples):
