@@ -42,9 +42,7 @@ def main() -> None:
                 best = found[ious.argmax()] if shared.any() else None
                 overlaps.append(ious.max(initial=0))
                 named.append(best is not None and best.label == name)
-                print(
-                    f"{path} object {number - 1}: IoU {overlaps[-1]:.2f}, {best and (best.label, round(best.confidence, 2))}"
-                )
+                print(f"{path} object {number - 1}: IoU {overlaps[-1]:.2f}, {best}")
             alone += [milliseconds(predict, cloud.positions[one.indices]) for one in found]
             whole.append(milliseconds(predict, cloud.positions, tabletop=True))
             from_file.append(milliseconds(predict, path, tabletop=True))

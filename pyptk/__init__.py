@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pyptk.api.demonstration import demo
     from pyptk.api.evaluation import evaluate, submission
+    from pyptk.api.importing import import_weights
     from pyptk.api.inspection import info
     from pyptk.api.prediction import load, predict
     from pyptk.api.rendering import render
@@ -27,6 +28,7 @@ __all__ = [
     "Stream",
     "demo",
     "evaluate",
+    "import_weights",
     "info",
     "load",
     "predict",
@@ -40,6 +42,7 @@ __all__ = [
 _HOMES = {
     "api.demonstration": ("demo",),
     "api.evaluation": ("evaluate", "submission"),
+    "api.importing": ("import_weights",),
     "api.inspection": ("info",),
     "api.prediction": ("load", "predict"),
     "api.rendering": ("render",),

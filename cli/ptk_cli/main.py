@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ptk_cli import terminal
-from ptk_cli.commands import demo, evaluate, info, listing, predict, render, submission, train
+from ptk_cli.commands import demo, evaluate, importing, info, listing, predict, render, submission, train
 from pyptk.contracts import progress
 from pyptk.errors import PtkError
 
@@ -27,6 +27,7 @@ app.command("render")(render.render)
 app.command("train")(train.train)
 app.command("evaluate")(evaluate.evaluate)
 app.command("predict")(predict.predict)
+app.command("import")(importing.import_weights)
 app.command("submission")(submission.submission)
 
 

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from pyptk.errors import UsageError
+
 TrainedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A run folder or a model file.")]
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="A local copy of the dataset: a folder or an archive.")]
 Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
@@ -15,6 +17,9 @@ LabelField = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing output.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seeds the votes.")]
 UnitName = Literal["m", "cm", "mm", "ft", "us-ft"]
+Set = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as samples.points=512.")
+]
 Units = Annotated[
     UnitName | None,
     typer.Option(
@@ -31,3 +36,13 @@ Up = Annotated[
     typer.Option(case_sensitive=False, help="The files' vertical axis. Default: that of the training data, or z."),
 ]
 Votes = Annotated[int | None, typer.Option(metavar="N", help="Draws of each cloud to combine. Default: the recipe's.")]
+
+
+def named_parts(texts: list[str] | None) -> dict[str, str] | None:
+    parts = {}
+    for text in texts or ():
+        name, _, path = text.partition("=")
+        if not (name and path):
+            raise UsageError(f"--part takes NAME=MODEL, such as color=run, not '{text}'.")
+        parts[name.strip().lower()] = path
+    return parts or None

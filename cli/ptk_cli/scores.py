@@ -14,8 +14,7 @@ def show_summary(scores: "Scores") -> None:
     terminal.show(
         f"{_TITLES.get(scores.split or '', scores.split)} "
         f"({scores.count:,} {scores.note or scores.unit}, {scores.votes} vote{'s' * (scores.votes > 1)}): "
-        f"accuracy {scores.overall_accuracy:.1%}, mean class accuracy {scores.mean_accuracy:.1%}, "
-        f"mean IoU {scores.mean_iou:.1%}"
+        + scores.summary()
     )
 
 
@@ -25,3 +24,7 @@ def show_classes(scores: "Scores") -> None:
         for name, found in scores.per_class.items()
     ]
     terminal.show_table([("class", "count", "accuracy", "IoU"), *rows], "<>>>")
+    if scores.per_category:
+        terminal.show()
+        shapes = [(name, f"{found.count:,}", f"{found.iou:.1%}") for name, found in scores.per_category.items()]
+        terminal.show_table([("category", "shapes", "IoU"), *shapes], "<>>")

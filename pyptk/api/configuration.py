@@ -98,7 +98,8 @@ def resolve(
     else:
         task = registry.datasets.get(str(table["name"])).spec.task if table.get("name") else Classification.name
     if not own_dataset:
-        layers.append(dataset_plugin(table, task).spec.recipes.get(given.recipe, {}))
+        general = dict(dataset_plugin(table, task).spec.recipes.get(given.recipe, {}))
+        layers += [general, general.pop("for", {}).get(model and model.name, {})]
     for other in ([own_dataset.task] if own_dataset else []) + [
         card.data.task for card in (base, *parts.values()) if card
     ]:

@@ -19,6 +19,7 @@ from pyptk.data.sources import read_source
 from pyptk.engine.predictor import Predictor
 from pyptk.io import atomic
 from pyptk.tasks import Classification, Scenes
+from pyptk.tasks.base import Example
 from pyptk.tasks.scenes.columns import class_indices
 from pyptk.viz.objects import draw_objects
 from pyptk.viz.scenes import draw_scene
@@ -64,7 +65,11 @@ def _name_objects(run: Run, predictor: Predictor, items: Sequence[Item], file: P
     clouds, truths = [read_source(item.source) for item in items[:_SHOWN]], [str(item.label) for item in items[:_SHOWN]]
     with atomic.replacing(file) as partial:
         np.savetxt(partial, clouds[0].positions, "%.4f", header=f"a synthetic {truths[0]}")
-    figure = draw_objects(clouds, truths, list(predictor.predict_each(clouds)), run.scores["test"])
+    answers = zip(clouds, truths, predictor.predict_each(clouds), strict=True)
+    examples = [
+        Example("", cloud.positions, None, truth, said.label, said.confidence) for cloud, truth, said in answers
+    ]
+    figure = draw_objects(examples, run.scores["test"])
     return predict(predictor, file)[0], figure
 
 

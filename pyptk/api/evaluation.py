@@ -1,15 +1,21 @@
 """Scoring trained models, here or on a benchmark's server."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pyptk.api.configuration import read_config
+import numpy as np
+
+from pyptk.api.configuration import Overrides, nested, read_config
 from pyptk.api.datasets import dataset_table, open_dataset
 from pyptk.api.inputs import AnyPath
+from pyptk.api.pictures import Pictures
 from pyptk.api.prediction import as_predictor
+from pyptk.contracts.config import overlay
 from pyptk.contracts.dataset import Dataset
+from pyptk.contracts.settings import split_numbers
 from pyptk.engine.predictor import Predictor
 from pyptk.engine.run_folder import RunFolder
 from pyptk.errors import UsageError
@@ -25,6 +31,10 @@ def evaluate(
     *,
     data: AnyPath | None = None,
     split: str | None = None,
+    votes: int | str | Sequence[int] | None = None,
+    points: int | None = None,
+    overrides: Overrides = (),
+    plots: AnyPath | None = None,
     device: str = "auto",
     **options: Any,
 ) -> Scores:
@@ -32,10 +42,11 @@ def evaluate(
 
     Several models are folds: each is scored on its own test data, and their confusion matrices are summed.
     `split` is by default "test", else "val", else all that the model was not trained on.
-    The options are those of `ptk evaluate`.
+    The options are those of `ptk evaluate`, `overrides` being --set. Several `votes` are each scored.
     """
     models = [model] if isinstance(model, str | os.PathLike | Predictor) else model
-    predictors = [as_predictor(one, device) for one in models]
+    changes = overlay(nested(overrides), {"samples": {"points": points}} if points is not None else {})
+    predictors = [as_predictor(one, device, changes) for one in models]
     folds = [_data_for(predictor, dataset, data) for predictor in predictors]
     for predictor, fold in zip(predictors, folds, strict=True):
         if folds.count(fold) > 1:
@@ -43,12 +54,27 @@ def evaluate(
         if predictor.card.data.classes != predictors[0].card.data.classes:
             raise UsageError(f"{predictor.path} has other classes than {predictors[0].path}, so they are not folds.")
     given = {key: value for key, value in options.items() if value is not None}
-    return pooled(
-        [
-            predictor.evaluate(_opened(source, predictor), split=split, **usual | given)
-            for predictor, (source, usual) in zip(predictors, folds, strict=True)
-        ]
-    )
+    counts = _vote_counts(votes)
+    pictures = Pictures(Path(plots), predictors[0], overwrite=given.pop("overwrite", False)) if plots else None
+    jobs = [(one, _opened(source, one), usual | given) for one, (source, usual) in zip(predictors, folds, strict=True)]
+    each = [
+        pooled([one.evaluate(opened, split=split, votes=count, **asked) for one, opened, asked in jobs])
+        for count in counts
+    ]
+    if pictures:
+        first, opened, asked = jobs[0]
+        pictures.draw(each[-1], first.examples(opened, split=split, votes=counts[-1], **asked))
+    return dataclasses.replace(each[-1], by_votes=each) if len(each) > 1 else each[0]
+
+
+def _vote_counts(votes: int | str | Sequence[int] | None) -> Sequence[int | None]:
+    """Rising. None is the model's own."""
+    if votes is None:
+        return [None]
+    words = [str(word) for word in np.atleast_1d(split_numbers(votes))]
+    if not words or not all(word.isdecimal() and int(word) for word in words):
+        raise UsageError(f"--votes takes whole numbers from 1, such as 8 or 1,4,16, not '{votes}'.")
+    return sorted(set(map(int, words)))
 
 
 def submission(
@@ -82,6 +108,8 @@ def _data_for(
     table, usual = dataset_table(dataset, data), {}
     if dataset is None or (table["name"] and table["name"] == trained_with.get("name")):
         table, usual = trained_with | table, {} if data else {key: samples.get(key) for key in ("up", "units")}
+        if predictor.card.data.mesh_units:
+            usual.pop("units", None)
     if not any(table.values()):
         raise UsageError(f"Name the dataset or folder to score on: ptk evaluate {Path(predictor.path)} FOLDER")
     return table, usual

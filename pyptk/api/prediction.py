@@ -6,19 +6,27 @@ from typing import Any
 
 from torch import nn
 
+from pyptk.api.configuration import Overrides, nested
 from pyptk.api.inputs import AnyPath, input_files
 from pyptk.engine.predictor import Predictor
 from pyptk.errors import DataError, SomeFailedError
 from pyptk.tasks.base import InputFile
 
 
-def load(path: AnyPath, *, device: str = "auto", model: nn.Module | None = None) -> Predictor:
-    """Open a model file or a run folder. `model` is needed only if an unregistered module was trained."""
-    return Predictor(Path(path), device=device, model=model)
+def load(
+    path: AnyPath, *, device: str = "auto", model: nn.Module | None = None, overrides: Overrides = ()
+) -> Predictor:
+    """Open a model file or a run folder. `model` is needed only if an unregistered module was trained.
+
+    overrides: settings that need no training, such as {"model.neighbors": [16, 16], "samples.points": 512}.
+    """
+    return Predictor(Path(path), device=device, model=model, changes=nested(overrides))
 
 
-def as_predictor(model: AnyPath | Predictor, device: str) -> Predictor:
-    return model if isinstance(model, Predictor) else load(model, device=device)
+def as_predictor(model: AnyPath | Predictor, device: str, overrides: Overrides = ()) -> Predictor:
+    if isinstance(model, Predictor) and not overrides:
+        return model
+    return load(model.path if isinstance(model, Predictor) else model, device=device, overrides=overrides)
 
 
 def predict(

@@ -121,6 +121,8 @@ def _check_target(target: Path, source: Path, *, overwrite: bool) -> None:
     """Only a folder of nothing but rendered views is ever replaced."""
     if target.exists() and not target.is_dir():
         raise UsageError(f"{target} is a file, and the views need a folder. Choose another place with -o.")
+    if Path.cwd().is_relative_to(target.resolve()):
+        raise UsageError("The views get a folder of their own, not the one that you are in. Name it with -o.")
     if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
         raise UsageError(f"Inside {source}, the views would become one of its classes. Choose another place with -o.")
     files = [path for path in target.rglob("*") if not path.is_dir() and path.name not in _OURS_TO_DELETE]

@@ -34,11 +34,15 @@ log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """scores: of the final weights, under "val" and "test" where the data has them. A dry run has none."""
+    """scores: of the final weights, under "val" and "test" where the data has them. A dry run has none.
+
+    description: of the data, as in the model file.
+    """
 
     path: Path
     config: Config = dataclasses.field(repr=False)
     scores: dict[str, Scores] = dataclasses.field(repr=False)
+    description: Description = dataclasses.field(repr=False)
 
     @property
     def model_path(self) -> Path:
@@ -150,7 +154,7 @@ def train(
             log.warning("Reading and scoring leave too little of --minutes to train. This will take %.1f.", total / 60)
     _announce(runner, task, schedule, splits, pace)
     if dry_run:
-        return Run(folder.path, resolved, {})
+        return Run(folder.path, resolved, {}, task.description)
 
     card = Card(
         model=reference,
@@ -225,7 +229,7 @@ def _finish(
         if never := found.never_predicted():
             log.warning("In %s, the model never said %s. Train longer, or with more of it.", name, listed(never))
     tables.write_json(folder.scores, {name: found.as_dict() for name, found in scores.items()})
-    return Run(folder.path, state.config, scores)
+    return Run(folder.path, state.config, scores, learner.task.description)
 
 
 def _trained(path: str) -> Trained:

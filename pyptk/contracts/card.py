@@ -16,6 +16,8 @@ class Class(Settings):
 
     name: str
     codes: tuple[str, ...]
+    category: str | None = None
+    """Of the objects that it is a part of."""
 
 
 class Feature(Settings):
@@ -31,11 +33,15 @@ class Description(Settings):
 
     task: str
     classes: Annotated[tuple[Class, ...], Field(min_length=1)]
+    categories: tuple[Class, ...] = ()
+    """For parts: the kinds of object. The classes are the parts of each in turn."""
     features: tuple[Feature, ...]
     dim: Annotated[int, Field(ge=2, le=3)]
     up: Axis
     mesh_up: Axis
     units: str | None
+    mesh_units: str | None = None
+    """Those of the meshes that views were rendered from. `units` are then a camera's."""
     spacing: PositiveFloat | None = None
     """Between a scene's points, in metres."""
     spreads: tuple[NonNegativeFloat, NonNegativeFloat] | None = None

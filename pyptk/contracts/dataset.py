@@ -50,6 +50,7 @@ class Dataset:
 
     classes: their names in order; by default, the sorted labels.
     codes: for scenes, the code in the files of each of `classes`. Other codes are not learned.
+    parts: for each class of object, the names of its parts by their code. By default, the codes that training finds.
     submission: for a benchmark whose server holds the test labels, each file to send it, with its cloud.
     up: the vertical axis, or None if the data does not say.
     mesh_up: that of the meshes that the clouds were sampled from, if it differs.
@@ -62,6 +63,7 @@ class Dataset:
     task: str = "classification"
     classes: Sequence[str] = ()
     codes: Sequence[int] = ()
+    parts: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     submission: Mapping[str, Item] = field(default_factory=dict)
     up: Axis | None = None
     mesh_up: Axis | None = None

@@ -21,6 +21,8 @@ class Remote:
 
     url: str
     checksum: str | None = None
+    unpack: bool = True
+    """If not, the file itself is kept in its folder."""
     name: str | None = None
     """The archive's, if the address does not end in it."""
 
@@ -47,8 +49,11 @@ def download(remotes: Sequence[Remote], verify: Callable[[Path], object]) -> Pat
 
         def fill(folder: Path, remote: Remote = remote) -> None:
             archive = _retrieve(remote, folder / ".download")
-            archives.unpack(archive, folder)
-            archive.unlink()
+            if remote.unpack:
+                archives.unpack(archive, folder)
+                archive.unlink()
+            else:
+                archive.rename(folder / remote.file_name)
             verify(folder)
 
         log.info("Downloading %s", remote.url)

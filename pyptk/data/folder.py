@@ -1,5 +1,6 @@
 """A user's folder as a dataset."""
 
+import dataclasses
 import logging
 import unicodedata
 from collections import Counter
@@ -27,20 +28,26 @@ _NOTE_SUFFIXES = (".txt", ".csv", ".tsv", ".asc")
 _NOTES = ("readme", "license", "licence", "notes")
 
 
-def object_folder(path: Path) -> Dataset:
+def object_folder(path: Path, *, flat_class: str | None = None) -> Dataset:
     """DIR/<class>/*, with optional train, val and test folders above or below the class.
 
-    Files outside such a split are training data. In a flat folder of meshes, each mesh is a class.
-    `path` may be an archive.
+    Files outside such a split are training data. In a flat folder of meshes, each mesh is a class, unless all
+    files there are of `flat_class`. `path` may be an archive.
     """
     root = _unwrapped(as_folder(path))
-    files = list(io.files_under(root))
-    has_classes = any(path.is_dir() and path.name.lower() not in _SPLIT_FOLDERS for path in io.children(root))
+    folders = [folder for folder in io.children(root) if folder.is_dir()]
+    # Views that were rendered beside their meshes are no class of them.
+    strays = {folder for folder in folders if folder.name.lower() not in _SPLIT_FOLDERS and Manifest.of(folder)}
+    if strays:
+        log.info("Taken for rendered views, and left out: %s.", listed(sorted(strays)))
+    files = [file for file in io.files_under(root) if strays.isdisjoint(file.parents)]
+    has_classes = any(folder.name.lower() not in _SPLIT_FOLDERS for folder in folders if folder not in strays)
     located = [
         (file, *_locate(file.relative_to(root).parts[:-1], has_classes)) for file in files if io.is_readable(file)
     ]
     if not any(label for _, _, label in located):
-        located = [(file, split, file.stem) for file, split, _ in located if file.suffix.lower() in io.MESH_SUFFIXES]
+        kept = (one for one in located if flat_class or one[0].suffix.lower() in io.MESH_SUFFIXES)
+        located = [(file, split, flat_class or file.stem) for file, split, _ in kept]
     objects = [(file, split, label) for file, split, label in located if label]
     if not objects:
         raise DataError(
@@ -56,8 +63,15 @@ def object_folder(path: Path) -> Dataset:
     spellings: dict[str, str] = {}
     for file, split, label in sorted(objects, key=lambda found: SPLITS.index(found[1])):
         splits.setdefault(split, []).append(Item(file, spellings.setdefault(label_key(label), label)))
-    manifest = Manifest.of(root)
-    return manifest.applied_to(Dataset(splits=splits)) if manifest else Dataset(splits=splits)
+    dataset = Dataset(splits=splits)
+    for manifest in filter(None, map(Manifest.of, (*sorted(set(folders) - strays), root))):
+        dataset = manifest.applied_to(dataset)
+    return dataset
+
+
+def part_folder(path: Path) -> Dataset:
+    """As `object_folder`, with a folder for each category, or none if there is only one."""
+    return dataclasses.replace(object_folder(path, flat_class="object"), task="parts")
 
 
 def scene_folder(path: Path) -> Dataset:
@@ -120,6 +134,8 @@ def _unwrapped(folder: Path) -> Path:
         or inner[0].is_symlink()
         or inner[0].name.lower() in _SPLIT_FOLDERS
     ):
+        return folder
+    if Manifest.of(inner[0]) and any(map(io.is_readable, io.children(folder))):
         return folder
     below = [path for path in io.children(inner[0]) if path.is_dir()]
     splits = [path for path in below if path.name.lower() in _SPLIT_FOLDERS]

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -51,6 +52,11 @@ class Pool:
     up: tuple[float, ...] = (0, -1, 0)
 
     @property
+    def is_centred(self) -> bool:
+        """Then a view no longer says where the camera was."""
+        return bool(np.linalg.norm(self.center) <= self.spreads[1] * 1.5)
+
+    @cached_property
     def spreads(self) -> tuple[float, float]:
         """The least and greatest RMS radius of its samples, in the object's own units."""
         return (
@@ -58,24 +64,26 @@ class Pool:
         )
 
 
-def load_pool(item: Item, size: int, fields: Sequence[str], *, cached: bool, views: bool = False) -> Pool:
+def load_pool(
+    item: Item, size: int, fields: Sequence[str], *, cached: bool, views: bool = False, label_field: str | None = None
+) -> Pool:
     """At most `size` points, with those of `fields` that the object has. It depends on the object alone.
 
-    views: a mesh is kept, to be rendered.
+    views: a mesh is kept, to be rendered. label_field: a field of codes to keep as well.
     """
     if cached and isinstance(item.source, str | PathLike):
         path = Path(item.source)
         if path.is_file() and path.stat().st_size > _WORTH_CACHING_BYTES and not (views and io.has_faces(path)):
-            return _cached_pool(item, path, size, fields)
+            return _cached_pool(item, path, size, fields, label_field)
     with naming(item):
         cloud = read_source(item.source)
         if views and isinstance(cloud, Mesh):
             return replace(_pool(cloud, 1, ()), subject=Subject(cloud))
-        return _pool(cloud, size, fields)
+        return _pool(cloud, size, fields, label_field)
 
 
-def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
-    fields = named_fields(cloud, wanted)
+def _pool(cloud: PointCloud, size: int, wanted: Sequence[str], label_field: str | None = None) -> Pool:
+    fields = named_fields(cloud, [*wanted, label_field] if label_field else wanted)
     if cloud.fields.keys() >= set(COLOR_FIELDS) and fields.keys() & COLOR_FIELDS:
         colors = unit_colors([cloud.fields[name] for name in COLOR_FIELDS])
         fields |= {name: values for name, values in zip(COLOR_FIELDS, colors, strict=True) if name in fields}
@@ -83,7 +91,7 @@ def _pool(cloud: PointCloud, size: int, wanted: Sequence[str]) -> Pool:
     rng = np.random.default_rng(0)
     from_mesh = isinstance(cloud, Mesh)
     if isinstance(cloud, Mesh):
-        points, dropped = sample_surface(Mesh(cloud.positions, fields, faces=cloud.faces), size, rng), 0
+        points, dropped = sample_surface(Mesh(cloud.positions, fields, faces=cloud.faces), size, rng, label_field), 0
     else:
         points = PointCloud(cloud.positions, fields).finite()
         # Depth cameras and scanners write 0 0 0 where they saw nothing.
@@ -112,8 +120,10 @@ def _digest(cloud: PointCloud) -> int:
     return int.from_bytes(digest.digest()[:8], "little", signed=True)
 
 
-def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str]) -> Pool:
-    entry = cache.cache_folder() / "objects" / cache.key(_POOL_VERSION, path.resolve(), size, sorted(fields))
+def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str], label_field: str | None) -> Pool:
+    entry = (
+        cache.cache_folder() / "objects" / cache.key(_POOL_VERSION, path.resolve(), size, sorted(fields), label_field)
+    )
     stamp = list(cache.stamp(path))
     with contextlib.suppress(OSError, safetensors.SafetensorError):
         arrays = safetensors.numpy.load(entry.read_bytes())
@@ -124,7 +134,7 @@ def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str]) -> Po
                 arrays.pop("#positions"), frame[:-1], float(frame[-1]), arrays, digest, bool(from_mesh), dropped
             )
 
-    pool = load_pool(item, size, fields, cached=False)
+    pool = load_pool(item, size, fields, cached=False, label_field=label_field)
     facts = np.array([pool.digest, pool.from_mesh, pool.dropped, *stamp], np.int64)
     # The cache only saves time, so a full or read-only one does not stop the work.
     with contextlib.suppress(OSError):

@@ -6,33 +6,48 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import nn
 
+from pyptk.contracts.card import Card
+from pyptk.contracts.config import overlay
 from pyptk.contracts.dataset import Dataset, Item, Source
 from pyptk.contracts.settings import parse
 from pyptk.engine import model_file, models, run_folder
 from pyptk.engine.runner import Runner, make_fabric
 from pyptk.errors import DataError, UsageError
 from pyptk.tasks import Scores, task_named
-from pyptk.tasks.base import InputFile
+from pyptk.tasks.base import Example, InputFile
 from pyptk.tasks.settings import Options
 
 log = logging.getLogger(__name__)
+
+_CHANGEABLE_SAMPLES = {"points", "replace", "scored_views", "camera", "val_jitter", "step"}
 
 
 class Predictor:
     """Loads a model file or a run folder. `model` is needed only for a module that was never registered.
 
     The options are those of the commands. The same `seed` gives the same answer.
+    changes: to the tables [model] and [samples], such as another k or input size than in training.
     """
 
-    def __init__(self, path: Path, *, device: str = "auto", model: nn.Module | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        *,
+        device: str = "auto",
+        model: nn.Module | None = None,
+        changes: Mapping[str, Any] | None = None,
+    ) -> None:
         self.path = run_folder.model_path(path)
         self.card, weights = model_file.load_model(self.path)
+        self.card = _changed(self.card, changes) if changes else self.card
         if self.card.steps_done < self.card.steps:
             log.warning("%s is unfinished: %d of %d training steps.", path, self.card.steps_done, self.card.steps)
         with self.path.open("rb") as file:
-            self._digest = hashlib.file_digest(file, "sha256").hexdigest()
+            self._digest = hashlib.file_digest(file, "sha256").hexdigest() + str(changes or "")
         self._task = task_named(self.card.data.task)(self.card.data)
         self.model = models.build_model(self.card.model, self._task.model_context()) if model is None else model
         models.load_weights(self.model.eval(), weights, self.path)
@@ -55,6 +70,15 @@ class Predictor:
         """As `predict`. An input that cannot be used yields its DataError, and the rest go on."""
         return self._task.predict(map(Item, sources), self._runner.infer, self._options(options))
 
+    def embed(self, source: Source, **options: Any) -> NDArray[np.float32]:
+        """What the model's last layer sees, averaged over the votes: (C,) for an object, and (N, C) for parts."""
+        return self._task.embed(Item(source), self._runner.embed, self._options(options))
+
+    def examples(self, dataset: Dataset, *, split: str | None = None, **options: Any) -> list[Example]:
+        """The objects that `evaluate` scores, each with its answer and, if the model gives them, its features."""
+        embed = self._runner.embed if hasattr(self.model, "embed") else None
+        return self._task.examples(self._suited(dataset), split, self._runner.infer, embed, self._options(options))
+
     def predict_files(self, files: Sequence[InputFile], output: Path | None, **options: Any) -> Iterator[Any]:
         return self._task.predict_files(files, output, self._runner.infer, self._options(options), self._digest)
 
@@ -76,3 +100,14 @@ class Predictor:
             raise UsageError(f"--{name.replace('_', '-')} is not an option of a model for {self._task.name}.")
         checked: Options = parse(self._task.options_type, {"votes": self.card.votes} | given)
         return checked
+
+
+def _changed(card: Card, changes: Mapping[str, Any]) -> Card:
+    samples = changes.get("samples", {})
+    fixed = changes.keys() - {"model", "samples"} | {f"samples.{key}" for key in samples.keys() - _CHANGEABLE_SAMPLES}
+    for key in sorted(fixed | ({"model.name"} if "name" in changes.get("model", {}) else set())):
+        free = ", ".join(f"samples.{name}" for name in sorted(_CHANGEABLE_SAMPLES))
+        raise UsageError(f"{key} is fixed by training. What can change is the model's settings, and {free}.")
+    model = card.model.model_copy(update={"settings": overlay(card.model.settings, changes.get("model", {}))})
+    data = card.data.model_copy(update={"samples": overlay(card.data.samples, samples)})
+    return card.model_copy(update={"model": model, "data": data})

@@ -29,6 +29,7 @@ METRICS = (
     "val_overall_accuracy",
     "val_mean_accuracy",
     "val_mean_iou",
+    "val_instance_miou",
     "phase",
 )
 
@@ -73,7 +74,7 @@ class RunFolder:
         return self.path / f"phase-{name}.safetensors"
 
     def check_usable(self, *, overwrite: bool) -> None:
-        taken = [path for path in (*self._files, self.tensorboard) if path.exists()]
+        taken = [path for path in (*self._files, self.tensorboard, *self._phase_models()) if path.exists()]
         if taken and not (self.checkpoint.exists() or self.model.exists()):
             raise UsageError(f"{taken[0]} is not from a run, and would be replaced. Choose another folder with -o.")
         if taken and not overwrite:
@@ -110,11 +111,7 @@ class RunFolder:
             file.unlink(missing_ok=True)
 
     def _phase_models(self) -> list[Path]:
-        """Those that the run in this folder made."""
-        try:
-            return list(map(self.phase_model, self.load().state.config.train.phases))
-        except (DataError, UsageError):
-            return []
+        return sorted(self.path.glob(self.phase_model("*").name))
 
     def save(self, checkpoint: Checkpoint) -> None:
         """The checkpoint comes first: every other file can be made again from it."""

@@ -7,7 +7,7 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,6 +23,7 @@ from pyptk.contracts.plan import Plan
 from pyptk.errors import UsageError
 from pyptk.tasks.base import Batch, Key, Sample, Samples, collate
 
+_KEYWORDS = {"seeds", "neighborhoods", "category"}
 _GRACE_SECONDS = 20
 _MOST_WORKERS = 8
 _BATCHES_PER_WORKER = 16
@@ -70,7 +71,7 @@ class Runner:
         self.model, self.fabric, self.batch_size = model, fabric, batch_size
         self._wrapped = fabric.setup_module(model)
         self._workers = workers
-        self._keywords = inspect.signature(model.forward).parameters.keys() & {"seeds", "neighborhoods"}
+        self._keywords = inspect.signature(model.forward).parameters.keys() & _KEYWORDS
         self._plan: Plan | None = getattr(model, "plan", None) if "neighborhoods" in self._keywords else None
 
     def batches(self, samples: Samples, keys: Iterable[Sequence[Key]], count: int) -> Generator[Batch, None, None]:
@@ -101,13 +102,30 @@ class Runner:
         return logits
 
     def infer(self, samples: Samples, keys: Sequence[Key]) -> Iterator[Tensor]:
+        return self._answers(self.logits, samples, keys)
+
+    def embed(self, samples: Samples, keys: Sequence[Key]) -> Iterator[Tensor]:
+        """As `infer`, with the model's `embed`."""
+        method: Any = getattr(self.model, "embed", None)
+        if not method:
+            raise UsageError("This model has no method embed, so it gives no features.")
+        wanted = inspect.signature(method).parameters.keys() & _KEYWORDS
+
+        def features(batch: Batch) -> Tensor:
+            with self.fabric.autocast():
+                found: Tensor = method(batch.points, batch.features, **{name: getattr(batch, name) for name in wanted})
+            return found
+
+        return self._answers(features, samples, keys)
+
+    def _answers(self, call: Callable[[Batch], Tensor], samples: Samples, keys: Sequence[Key]) -> Iterator[Tensor]:
         if self.model.training:
             self.model.eval()
         groups = [keys[first : first + self.batch_size] for first in range(0, len(keys), self.batch_size)]
         for batch in self.batches(samples, groups, len(groups)):
             with torch.no_grad(), seeded(0, self.fabric.device):
-                logits = self.logits(batch)
-            yield logits.float().cpu()
+                answer = call(batch)
+            yield answer.float().cpu()
 
 
 @contextmanager

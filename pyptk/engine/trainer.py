@@ -96,9 +96,8 @@ class Trainer:
         if validation is not None:
             with progress.shown_by(None):
                 scores = self._learner.task.score(validation, self._learner.runner.infer, votes=1)
-            figures |= {f"val_{name}": getattr(scores, name) for name in _VALIDATED}
-            message += f"; validation{f' on {scores.note}' if scores.note else ''}, 1 vote: "
-            message += f"accuracy {scores.overall_accuracy:.1%}, mean IoU {scores.mean_iou:.1%}"
+            figures |= {f"val_{name}": getattr(scores, name) for name in (*_VALIDATED, self._learner.task.headline)}
+            message += f"; validation{f' on {scores.note}' if scores.note else ''}, 1 vote: {scores.summary()}"
         log.info(message)
         seconds = round(time.monotonic() - self._started, 1)
         self._history.append(

@@ -15,15 +15,25 @@ class LayerBlock(nn.Module):
     features (B, N, in_channels), Neighborhood -> (B, Q, out_channels)
     """
 
-    def __init__(self, layer: str, in_channels: int, out_channels: int, **settings: Any) -> None:
-        """settings: the layer's own, and `dim` and `bias`, which it gets if it takes them."""
+    def __init__(
+        self, layer: str, in_channels: int, out_channels: int, *, residual: bool = False, **settings: Any
+    ) -> None:
+        """settings: the layer's own, and its context, of which it gets what it takes.
+
+        residual: the input, which must then have the output's shape, is added before the ReLU.
+        """
         super().__init__()
         self.layer = registry.layers.create(layer, in_channels=in_channels, out_channels=out_channels, **settings)
         self.norm = nn.BatchNorm1d(out_channels)
+        self.residual = residual
+        if residual:  # So that it starts as the identity.
+            nn.init.zeros_(self.norm.weight)
 
     def forward(self, features: Tensor, neighborhood: Neighborhood[Tensor]) -> Tensor:
         mixed: Tensor = self.layer(features, neighborhood)
         normalized: Tensor = self.norm(mixed.flatten(0, 1))
+        if self.residual:
+            normalized = normalized + features.flatten(0, 1)
         return normalized.relu_().view(mixed.shape)
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Annotated
 
+import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
@@ -17,13 +18,17 @@ Neighborhoods = Mapping[str, ops.Neighborhood[Tensor]]
 
 
 class PlannedNetwork(nn.Module, ABC):
-    """points (B, N, dim), features (B, N, in_channels) or None -> head(dropout(what `describe` gives))."""
+    """points (B, N, dim), features (B, N, in_channels) or None -> head(dropout(what `describe` gives)).
+
+    `describe` gets `channels` features: `positions` coordinates, the given ones, and the category's one-hot.
+    """
 
     head: nn.Linear
 
-    def __init__(self, in_channels: int, dropout: float) -> None:
+    def __init__(self, in_channels: int, dropout: float, *, positions: int = 0, categories: int = 0) -> None:
         super().__init__()
-        self.in_channels = in_channels
+        self.in_channels, self.channels = in_channels, positions + in_channels + categories
+        self.positions, self.categories = positions, categories
         self.plan: dict[str, Step] = {}
         self.dropout = nn.Dropout(dropout)
 
@@ -37,6 +42,7 @@ class PlannedNetwork(nn.Module, ABC):
         features: Tensor | None = None,
         *,
         seeds: Tensor | None = None,
+        category: Tensor | None = None,
         neighborhoods: Neighborhoods | None = None,
     ) -> Tensor:
         """What the head sees. `neighborhoods` is this model's plan, if it was executed ahead."""
@@ -47,7 +53,16 @@ class PlannedNetwork(nn.Module, ABC):
                 f"not {tuple(points.shape)} with {channels}."
             )
         neighborhoods = neighborhoods or ops.neighborhoods(self.plan, points, seeds)
-        return self.describe(points, features if channels else None, neighborhoods)
+        dtype = self.head.weight.dtype
+        inputs = [points.to(dtype)] * bool(self.positions) + ([features] if features is not None and channels else [])
+        if self.categories:
+            if category is None:
+                raise UsageError("This model needs each cloud's category, (B,).")
+            one_hot = category[:, None, None] == torch.arange(self.categories, device=category.device)
+            inputs.append(one_hot.to(dtype).expand(-1, points.shape[1], -1))
+        return self.describe(
+            points, torch.cat(inputs, 2) if len(inputs) > 1 else next(iter(inputs), None), neighborhoods
+        )
 
     def forward(
         self,
@@ -55,7 +70,9 @@ class PlannedNetwork(nn.Module, ABC):
         features: Tensor | None = None,
         *,
         seeds: Tensor | None = None,
+        category: Tensor | None = None,
         neighborhoods: Neighborhoods | None = None,
     ) -> Tensor:
-        logits: Tensor = self.head(self.dropout(self.embed(points, features, seeds=seeds, neighborhoods=neighborhoods)))
+        embedded = self.embed(points, features, seeds=seeds, category=category, neighborhoods=neighborhoods)
+        logits: Tensor = self.head(self.dropout(embedded))
         return logits

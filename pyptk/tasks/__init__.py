@@ -5,8 +5,10 @@ from typing import Any
 from pyptk.errors import UsageError, unknown_name
 from pyptk.tasks.base import Batch, Infer, Sample, Samples, Task, collate
 from pyptk.tasks.classification import Classification, Detection, Detections, Prediction
+from pyptk.tasks.labels import PointLabels
 from pyptk.tasks.metrics import Evaluator, Scores
-from pyptk.tasks.scenes import PointLabels, Scenes
+from pyptk.tasks.parts import Parts
+from pyptk.tasks.scenes import Scenes
 
 __all__ = [
     "Batch",
@@ -15,6 +17,7 @@ __all__ = [
     "Detections",
     "Evaluator",
     "Infer",
+    "Parts",
     "PointLabels",
     "Prediction",
     "Sample",
@@ -26,7 +29,7 @@ __all__ = [
     "task_named",
 ]
 
-_TASKS: dict[str, type[Task[Any]]] = {Classification.name: Classification, Scenes.name: Scenes}
+_TASKS: dict[str, type[Task[Any]]] = {task.name: task for task in (Classification, Parts, Scenes)}
 
 
 def task_named(name: str) -> type[Task[Any]]:

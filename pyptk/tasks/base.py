@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pyptk.contracts.card import Description
+from pyptk.contracts.card import Class, Description
 from pyptk.contracts.config import Config
-from pyptk.contracts.dataset import Dataset, Item
+from pyptk.contracts.dataset import Axis, Dataset, Item
 from pyptk.errors import DataError, UsageError, unknown_name
 from pyptk.ops import Neighborhood
 from pyptk.tasks.metrics import Scores
@@ -27,27 +27,37 @@ Key = tuple[int, int]
 
 
 class Sample(NamedTuple):
-    """points: (N, D). features: (N, C), where C may be 0. label: an output's index or -1, or (N,) of them."""
+    """points: (N, D). features: (N, C), where C may be 0. label: an output's index or -1, or (N,) of them.
+
+    category: for parts, the object's.
+    """
 
     points: NDArray[np.float32]
     features: NDArray[np.float32]
     label: int | NDArray[np.int64]
     seed: int
+    category: int = -1
 
 
 class Batch(NamedTuple):
-    """points: (B, N, D). features: (B, N, C) or None. labels: (B,) or (B, N). seeds: (B,), for the model."""
+    """points: (B, N, D). features: (B, N, C) or None. labels: (B,) or (B, N). seeds: (B,), for the model.
+
+    category: (B,) for parts, and otherwise -1.
+    """
 
     points: Tensor
     features: Tensor | None
     labels: Tensor
     seeds: Tensor
+    category: Tensor
     neighborhoods: dict[str, Neighborhood[Tensor]] | None = None
 
 
 def collate(samples: Sequence[Sample]) -> Batch:
-    points, features, labels, seeds = (torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True))
-    return Batch(points, features if features.shape[-1] else None, labels, seeds)
+    points, features, labels, seeds, category = (
+        torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True)
+    )
+    return Batch(points, features if features.shape[-1] else None, labels, seeds, category)
 
 
 class Samples(torch.utils.data.Dataset[Sample], ABC):
@@ -92,6 +102,18 @@ class InputFile(NamedTuple):
 
     path: Path
     name: Path
+
+
+class Example(NamedTuple):
+    """An object with the model's answer, for pictures. points: (N, D), z up. shades: (N,). features: (C,)."""
+
+    name: str
+    points: NDArray[Any]
+    shades: NDArray[Any] | None
+    truth: str
+    label: str
+    confidence: float
+    features: NDArray[np.float32] | None = None
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -145,6 +167,26 @@ class Task(ABC, Generic[OptionsT]):
         self, files: Sequence[InputFile], output: Path | None, infer: Infer, options: OptionsT, model_digest: str
     ) -> Iterator[dict[str, Any] | DataError]:
         """Write the results. Yields a row of JSON for each file, or what is wrong with it."""
+
+    def embed(self, item: Item, embed: Infer, options: OptionsT) -> NDArray[np.float32]:
+        """The features that `embed` gives in place of logits."""
+        raise UsageError(f"A model for {self.name} gives features only from its module: predictor.model.embed.")
+
+    def examples(
+        self, dataset: Dataset, split: str | None, infer: Infer, embed: Infer | None, options: OptionsT
+    ) -> list[Example]:
+        """What `evaluate` scores, one by one, if the task has such a thing to show."""
+        return []
+
+    @classmethod
+    def outputs(cls, outline: Dataset) -> dict[str, Any]:
+        """The fields of a description that say what the outputs are, for weights that were trained elsewhere."""
+        return {"classes": tuple(Class(name=name, codes=(name,)) for name in outline.classes)}
+
+    @classmethod
+    def imported_settings(cls, samples: Mapping[str, Any], up: Axis) -> dict[str, Any]:
+        """Likewise its sample settings. up: the axis that the network had as its vertical."""
+        return cls.settings_type(**{**samples, "model_up": up}).stored()
 
     def write_submission(self, dataset: Dataset, folder: Path, infer: Infer, options: OptionsT) -> list[Path]:
         """Write the files of `dataset.submission`."""

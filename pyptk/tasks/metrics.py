@@ -20,6 +20,14 @@ class ClassScores:
 
 
 @dataclass(frozen=True)
+class CategoryScores:
+    """count: its shapes. iou: the mean of theirs."""
+
+    count: int
+    iou: float
+
+
+@dataclass(frozen=True)
 class Scores:
     """Fractions. Each mean is over the classes that have a value. In `confusion`, rows are the truth."""
 
@@ -35,6 +43,19 @@ class Scores:
     split: str | None = None
     note: str | None = None
     """What a reader must know, to take the scores for no more than they are."""
+    instance_miou: float | None = None
+    class_miou: float | None = None
+    per_category: dict[str, CategoryScores] | None = None
+    """These three are for parts: the mean IoU of the shapes, that of the categories, and each category's."""
+    by_votes: list["Scores"] | None = None
+    """If several vote counts were asked for. The rest is then that of the largest."""
+
+    def summary(self) -> str:
+        if self.instance_miou is not None:
+            means = f"instance mIoU {self.instance_miou:.1%}, class mIoU {self.class_miou:.1%}"
+        else:
+            means = f"mean class accuracy {self.mean_accuracy:.1%}, mean IoU {self.mean_iou:.1%}"
+        return f"accuracy {self.overall_accuracy:.1%}, {means}"
 
     def never_predicted(self) -> list[str]:
         """Of the classes in the truth."""
@@ -44,7 +65,9 @@ class Scores:
         ]
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        """Without the keys that only some evaluations have, where this one has not."""
+        optional = ("instance_miou", "class_miou", "per_category", "by_votes")
+        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None or k not in optional})
 
 
 class Evaluator:
@@ -82,10 +105,22 @@ class Evaluator:
         )
 
 
+def with_categories(scores: Scores, per_category: dict[str, CategoryScores]) -> Scores:
+    counts, ious = np.array([(one.count, one.iou) for one in per_category.values()]).T
+    means = {"instance_miou": float(counts @ ious / counts.sum()), "class_miou": float(ious.mean())}
+    return replace(scores, per_category=per_category, **means)  # type: ignore[arg-type]
+
+
 def pooled(folds: Sequence[Scores]) -> Scores:
     """From the sum of their confusion matrices. It states the fewest votes that any had."""
     evaluator = Evaluator(list(folds[0].per_class))
     evaluator.confusion += np.sum([fold.confusion for fold in folds], axis=0)
     note = next((fold.note for fold in folds if fold.note), None)
     scores = evaluator.scores(min(fold.votes for fold in folds))
-    return replace(scores, unit=folds[0].unit, split=folds[0].split, note=note)
+    scores = replace(scores, unit=folds[0].unit, split=folds[0].split, note=note)
+    per_category: dict[str, CategoryScores] = {}
+    for name, one in (pair for fold in folds for pair in (fold.per_category or {}).items()):
+        sofar = per_category.get(name, CategoryScores(0, 0))
+        count = sofar.count + one.count
+        per_category[name] = CategoryScores(count, sofar.iou + (one.iou - sofar.iou) * (one.count / count))
+    return with_categories(scores, per_category) if per_category else scores

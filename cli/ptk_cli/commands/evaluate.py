@@ -20,7 +20,15 @@ def evaluate(
         str | None,
         typer.Option(metavar="NAME", help="test, val or train. Default: test, else val, else all not trained on."),
     ] = None,
-    votes: options.Votes = None,
+    votes: Annotated[
+        str | None, typer.Option(metavar="N,...", help="Draws of each cloud to combine; several are each scored.")
+    ] = None,
+    points: Annotated[int | None, typer.Option(metavar="N", help="Another input size than in training.")] = None,
+    overrides: options.Set = None,
+    plots: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw the confusion, the mistakes, the features and the layers.")
+    ] = None,
+    overwrite: options.Overwrite = False,
     up: options.Up = None,
     units: options.Units = None,
     label_field: options.LabelField = None,
@@ -38,6 +46,10 @@ def evaluate(
         data=data,
         split=split,
         votes=votes,
+        points=points,
+        overrides=overrides or (),
+        plots=plots,
+        overwrite=overwrite,
         up=up,
         units=units,
         label_field=label_field,
@@ -50,4 +62,5 @@ def evaluate(
         return
     scores.show_classes(found)
     terminal.show()
-    scores.show_summary(found)
+    for one in found.by_votes or [found]:
+        scores.show_summary(one)

@@ -13,7 +13,7 @@ def predict(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files, or folders of them.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="OUT", help="A file, or a folder. For scenes, by default labelled/."),
+        typer.Option("--output", "-o", metavar="OUT", help="A file, or a folder. To label, by default labelled/."),
     ] = None,
     votes: options.Votes = None,
     up: options.Up = None,
@@ -37,10 +37,15 @@ def predict(
     depth_scale: Annotated[
         float | None, typer.Option(metavar="S", help="Table: metres in a depth image's unit. Default: 0.001.")
     ] = None,
-    field: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Scenes: the field to write. Default: the one it learned.")
+    category: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Parts: what the objects are. Default: their folder's name.")
     ] = None,
-    confidence: Annotated[bool, typer.Option("--confidence", help="Scenes: also write a field 'confidence'.")] = False,
+    field: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Scenes, parts: the field to write. Default: the one it learned.")
+    ] = None,
+    confidence: Annotated[
+        bool, typer.Option("--confidence", help="Scenes, parts: also write a field 'confidence'.")
+    ] = False,
     keep_classes: Annotated[
         str | None,
         typer.Option(metavar="CODES", help="Scenes: input classes to keep, or none. Default: those never learned."),
@@ -55,7 +60,7 @@ def predict(
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
-    """Name the object in each file or the objects on a table, or label every point of each scene."""
+    """Name the object in each file or the objects on a table, or label every point of each scene or object."""
     show = terminal.show_json if json else show_rows
     try:
         rows = pyptk.predict(
@@ -73,6 +78,7 @@ def predict(
             plane=plane,
             intrinsics=intrinsics,
             depth_scale=depth_scale,
+            category=category,
             field=field,
             confidence=confidence,
             keep_classes=keep_classes,
@@ -92,7 +98,7 @@ def predict(
 def show_rows(rows: list[dict[str, Any]]) -> None:
     if rows and "output" in rows[0]:
         for row in rows:
-            kept = ", ".join(f"{count:,} of class {code}" for code, count in row["kept"].items())
+            kept = ", ".join(f"{count:,} of class {code}" for code, count in row.get("kept", {}).items())
             done = f"{row['points']:,} points, {row['changed']:,} changed" + (f"; kept {kept}" if kept else "")
             terminal.show(f"{row['output']}: {'made already' if row.get('skipped') else done}")
     elif rows and "position" in rows[0]:

@@ -40,9 +40,7 @@ def train(
     ] = None,
     votes: options.Votes = None,
     config: Annotated[Path | None, _option("FILE", "Settings in TOML. A run's config.toml replays it.")] = None,
-    overrides: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as train.batch_size=16.")
-    ] = None,
+    overrides: options.Set = None,
     init_from: Annotated[Path | None, _option("MODEL", "Start from these weights. New classes get a new head.")] = None,
     parts: Annotated[
         list[str] | None,
@@ -79,7 +77,7 @@ def train(
         "config": config,
         "overrides": overrides or None,
         "init_from": init_from,
-        "parts": dict(map(_named_part, parts)) if parts else None,
+        "parts": options.named_parts(parts),
         "overwrite": overwrite or None,
         "dry_run": dry_run or None,
     }
@@ -102,14 +100,8 @@ def train(
     terminal.show(f"The model is {run.model_path}. Next:")
     if run.scores:
         terminal.show(f"  {terminal.command('evaluate', run.path)}")
-    terminal.show(f"  {terminal.command('predict', run.path, 'YOUR_FILE')}")
-
-
-def _named_part(text: str) -> tuple[str, str]:
-    name, _, path = text.partition("=")
-    if not (name and path):
-        raise UsageError(f"--part takes NAME=MODEL, such as color=run, not '{text}'.")
-    return name.strip().lower(), path
+    inputs = ["YOUR_FRAME", "--tabletop"] if run.description.samples.get("partial") else ["YOUR_FILE"]
+    terminal.show(f"  {terminal.command('predict', run.path, *inputs)}")
 
 
 @contextmanager

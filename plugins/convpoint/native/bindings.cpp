@@ -26,8 +26,8 @@ Index end_of(Index first, const Floats& block, Index width, Index size) {
 }
 
 Neighborhoods neighborhoods(const Floats& points, const Floats& queries, const Indices& indices,
-                            const std::optional<Indices>& counts) {
-  return {as_neighborhoods(points, queries, indices, counts)};
+                            const std::optional<Indices>& counts, bool normalize) {
+  return {as_neighborhoods(points, queries, indices, counts), normalize};
 }
 
 Aggregation aggregation(const Neighborhoods& near, const Floats& features, const Floats& mlp) {
@@ -96,7 +96,7 @@ PYBIND11_MODULE(_native, module) {
   using namespace convpoint;
   module.attr("KERNEL_SIZE") = kKernel;
   py::class_<Neighborhoods>(module, "Neighborhoods")
-      .def(py::init(&neighborhoods), exact("points"), exact("queries"), exact("indices"), exact("counts"),
+      .def(py::init(&neighborhoods), exact("points"), exact("queries"), exact("indices"), exact("counts"), py::arg("normalize"),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>());
   py::class_<Aggregation>(module, "Aggregation")
       .def(py::init(&aggregation), py::arg("near"), exact("features"), exact("mlp"), py::keep_alive<1, 2>(),

@@ -33,13 +33,15 @@ inline void add_in_order(const std::vector<Mlp>& parts, Mlp* total) {
   }
 }
 
-/// A query and one of its neighbours. The offset is scaled into the unit ball, and the share is the edge's in
+/// A query and one of its neighbours. The share is the edge's in
 /// the query's mean.
 struct Edge {
   float x, y, z, share;
 };
 
 struct Neighborhoods : ptk::Neighborhoods {
+  bool normalize = true;  ///< Whether offsets are scaled into the unit ball.
+
   /// Writes the row's k edges. Padding has no offset and no share.
   void write_edges(Index row, Edge* edges) const {
     const float *cloud = points + row / rows_per_cloud * size * dim, *query = queries + row * dim;
@@ -52,7 +54,7 @@ struct Neighborhoods : ptk::Neighborhoods {
       edges[j] = {dx, dy, dz, 1};
       reach = std::max(reach, dx * dx + dy * dy + dz * dz);
     }
-    const float scale = reach > 0 ? 1 / std::sqrt(reach) : 1, share = 1.0f / std::max<Index>(real, 1);
+    const float scale = normalize && reach > 0 ? 1 / std::sqrt(reach) : 1, share = 1.0f / std::max<Index>(real, 1);
     for (Index j = 0; j < real; ++j) {
       edges[j] = {edges[j].x * scale, edges[j].y * scale, edges[j].z * scale, edges[j].share * share};
     }

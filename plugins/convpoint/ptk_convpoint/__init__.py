@@ -1,6 +1,6 @@
 """ConvPoint (Boulch 2020): continuous convolutions on point clouds. This module holds only the light specs."""
 
-from ptk_convpoint.recipes import CLASSIFIER_RECIPES, FUSION_RECIPES, SEGMENTER_RECIPES
+from ptk_convpoint.recipes import CLASSIFIER_RECIPES, FUSION_RECIPES, PART_RECIPES, SEGMENTER_RECIPES
 from pyptk.contracts import LayerSpec, ModelSpec
 
 LAYER = LayerSpec(
@@ -13,6 +13,7 @@ CLASSIFIER = ModelSpec(
     task="classification",
     factory="ptk_convpoint.classifier:Classifier",
     recipes=CLASSIFIER_RECIPES,
+    importer="ptk_convpoint.importing:classifier",
 )
 
 SEGMENTER = ModelSpec(
@@ -20,6 +21,15 @@ SEGMENTER = ModelSpec(
     task="scenes",
     factory="ptk_convpoint.segmenter:Segmenter",
     recipes=SEGMENTER_RECIPES,
+    importer="ptk_convpoint.importing:segmenter",
+)
+
+PART_SEGMENTER = ModelSpec(
+    summary="ConvPoint part segmentation: an encoder and a decoder of ten convolutions",
+    task="parts",
+    factory="ptk_convpoint.segmenter:for_parts",
+    recipes=PART_RECIPES,
+    importer="ptk_convpoint.importing:part_segmenter",
 )
 
 FUSION = ModelSpec(
@@ -27,4 +37,5 @@ FUSION = ModelSpec(
     task="scenes",
     factory="ptk_convpoint.fusion:Fusion",
     recipes=FUSION_RECIPES,
+    importer="ptk_convpoint.importing:fusion",
 )

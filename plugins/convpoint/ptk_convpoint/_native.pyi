@@ -7,7 +7,9 @@ _Indices = NDArray[np.int64]
 KERNEL_SIZE: int
 
 class Neighborhoods:
-    def __init__(self, points: _Floats, queries: _Floats, indices: _Indices, counts: _Indices | None) -> None: ...
+    def __init__(
+        self, points: _Floats, queries: _Floats, indices: _Indices, counts: _Indices | None, normalize: bool
+    ) -> None: ...
 
 class Aggregation:
     def __init__(self, near: Neighborhoods, features: _Floats, mlp: _Floats) -> None: ...

@@ -26,6 +26,7 @@ def convolve(
     mlp: list[tuple[Tensor, Tensor]],
     weight: Tensor,
     bias: Tensor | None,
+    radius: float | None,
 ) -> Tensor:
     """As the plain `convolve`."""
     points, queries, _, _ = neighborhood
@@ -35,14 +36,16 @@ def convolve(
             f"This layer takes {first.shape[1]}D points with {weight.shape[0]} channels, "
             f"not {points.shape[2]}D points with {features.shape[2]}."
         )
+    if radius:  # The kernels then leave the offsets as they are.
+        first = first / radius
     layers = [(nn.functional.pad(first, (0, 3 - first.shape[1])), first_bias), *rest]
     packed = torch.cat([part.flatten() for matrix, offset in layers for part in (matrix.T, offset)])
     mix_first = queries.shape[1] >= 2 * points.shape[1] and weight.shape[2] % _native.KERNEL_SIZE == 0
     if mix_first and features.shape[:2] == points.shape[:2]:
-        result: Tensor = _MixFirst.apply(*neighborhood, features, packed, weight)
+        result: Tensor = _MixFirst.apply(not radius, *neighborhood, features, packed, weight)
         result = result if bias is None else result + bias
     else:
-        result = _MixLast.apply(*neighborhood, features, packed, weight.flatten(0, 1), bias)
+        result = _MixLast.apply(not radius, *neighborhood, features, packed, weight.flatten(0, 1), bias)
     return result
 
 
@@ -50,10 +53,11 @@ class _MixLast(torch.autograd.Function):
     """Keeps only its inputs: the backward pass aggregates again."""
 
     @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> Tensor:
+    def forward(ctx: Any, normalize: bool, *inputs: Any) -> Tensor:
+        ctx.normalize = normalize
         *aggregation_inputs, weight, bias = inputs
         ctx.save_for_backward(*aggregation_inputs, weight)
-        aggregation, loop = _aggregation(aggregation_inputs), ops.parallel_loop()
+        aggregation, loop = _aggregation(aggregation_inputs, ctx.normalize), ops.parallel_loop()
 
         queries = aggregation_inputs[1]
         result: Tensor = weight.new_empty(*queries.shape[:2], weight.shape[1])
@@ -75,7 +79,7 @@ class _MixLast(torch.autograd.Function):
         *aggregation_inputs, weight = ctx.saved_tensors
         _, _, indices, _, features, mlp = aggregation_inputs
         *_, wants_features, _, _, wants_bias = ctx.needs_input_grad
-        aggregation, loop = _aggregation(aggregation_inputs), ops.parallel_loop()
+        aggregation, loop = _aggregation(aggregation_inputs, ctx.normalize), ops.parallel_loop()
 
         grad_rows = grad_result.flatten(0, 1).contiguous()
         grad_features = features.new_zeros(features.shape) if wants_features else None
@@ -91,17 +95,18 @@ class _MixLast(torch.autograd.Function):
                 buffers = map(as_buffer, (grad_aggregated, aggregated, workspace, grad_mlp, grad_features))
                 aggregation.backward(loop, first, *buffers)
                 grad_weight.addmm_(aggregated.T, grad_mixed, beta=1 if first else 0)
-        return None, None, None, None, grad_features, grad_mlp, grad_weight, grad_rows.sum(0) if wants_bias else None
+        return *[None] * 5, grad_features, grad_mlp, grad_weight, grad_rows.sum(0) if wants_bias else None
 
 
 class _MixFirst(torch.autograd.Function):
     """A block is the same few points of every cloud. The backward pass mixes again."""
 
     @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> Tensor:
+    def forward(ctx: Any, normalize: bool, *inputs: Any) -> Tensor:
+        ctx.normalize = normalize
         *geometry, features, mlp, weight = inputs
         ctx.save_for_backward(*inputs)
-        spreading, loop = _spreading(geometry, mlp, weight), ops.parallel_loop()
+        spreading, loop = _spreading(geometry, mlp, weight, ctx.normalize), ops.parallel_loop()
 
         result: Tensor = weight.new_zeros(*geometry[1].shape[:2], weight.shape[2])
         for first, _, mixed in _mixed_blocks(features, weight.flatten(1)):
@@ -112,7 +117,7 @@ class _MixFirst(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad_result: Tensor) -> tuple[Tensor | None, ...]:
         *geometry, features, mlp, weight = ctx.saved_tensors
-        spreading, loop = _spreading(geometry, mlp, weight), ops.parallel_loop()
+        spreading, loop = _spreading(geometry, mlp, weight, ctx.normalize), ops.parallel_loop()
 
         matrix, grad_rows = weight.mT.flatten(1), as_buffer(grad_result)
         grad_features = features.new_empty(features.transpose(0, 1).shape)
@@ -126,7 +131,7 @@ class _MixFirst(torch.autograd.Function):
                 grad_mixed = grad_mixed.view(len(rows), -1)
                 torch.mm(grad_mixed, matrix.T, out=grad_features[first : first + len(mixed)].flatten(0, 1))
                 grad_matrix.addmm_(rows.T, grad_mixed)
-        return None, None, None, None, grad_features.transpose(0, 1), grad_mlp, grad_matrix.view(weight.mT.shape).mT
+        return *[None] * 5, grad_features.transpose(0, 1), grad_mlp, grad_matrix.view(weight.mT.shape).mT
 
 
 def _mixed_blocks(features: Tensor, matrix: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
@@ -140,14 +145,18 @@ def _mixed_blocks(features: Tensor, matrix: Tensor) -> Iterator[tuple[int, Tenso
         yield first, rows, mixed
 
 
-def _aggregation(inputs: list[Tensor]) -> _native.Aggregation:
+def _aggregation(inputs: list[Tensor], normalize: bool) -> _native.Aggregation:
     *geometry, features, mlp = inputs
-    return _native.Aggregation(_native.Neighborhoods(*geometry_buffers(*geometry)), as_buffer(features), as_buffer(mlp))
+    return _native.Aggregation(_near(geometry, normalize), as_buffer(features), as_buffer(mlp))
 
 
-def _spreading(geometry: list[Tensor], mlp: Tensor, weight: Tensor) -> _native.Spreading:
-    near = _native.Neighborhoods(*geometry_buffers(*geometry))
-    return _native.Spreading(ops.parallel_loop(), near, as_buffer(mlp), weight.shape[2])
+def _spreading(geometry: list[Tensor], mlp: Tensor, weight: Tensor, normalize: bool) -> _native.Spreading:
+    return _native.Spreading(ops.parallel_loop(), _near(geometry, normalize), as_buffer(mlp), weight.shape[2])
+
+
+def _near(geometry: list[Tensor], normalize: bool) -> _native.Neighborhoods:
+    points, queries, indices, counts = geometry_buffers(*geometry)
+    return _native.Neighborhoods(points, queries, indices, counts, normalize)
 
 
 def _block(rows: int, width: int) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from ptk_convpoint.network import LayerSettings, layer_arguments
@@ -15,7 +15,7 @@ from pyptk.cloud import COLOR_FIELDS
 from pyptk.errors import UsageError
 from pyptk.nn import Dropout, LayerBlock, Neighborhoods, Sizes
 
-_COLORS = ({*COLOR_FIELDS, "nir"}, {"intensity", "reflectance"})
+_COLORS = ({*COLOR_FIELDS, "nir"}, {"intensity", "reflectance", "raw_reflectance"})
 """What the geometry network does not see: the first of these that there is."""
 _PHASES = {"color": 1.0, "geometry": 1.0, "fusion": 0.4}
 
@@ -24,6 +24,7 @@ class Fusion(nn.Module):
     """Gives logits (B, N, num_classes). The defaults are the published network.
 
     color, geometry: the two segmenters' settings. widths, neighbors: of the convolutions that join them.
+    unused_outputs: logits that the two have before those of the classes, as imported ones may.
     A cloud whose colour is NaN gets the geometry network's logits. Without `channel_names`, every channel is colour.
     """
 
@@ -40,6 +41,7 @@ class Fusion(nn.Module):
         widths: Sizes = (96, 48),
         neighbors: PositiveInt = 16,
         dropout: Dropout = 0.5,
+        unused_outputs: NonNegativeInt = 0,
     ) -> None:
         super().__init__()
         names = list(("red",) * in_channels if channel_names is None else channel_names)
@@ -52,7 +54,8 @@ class Fusion(nn.Module):
         self.parts = {"color": names, "geometry": [name for name in names if name not in hidden]}
         self.phases, self.phase = _PHASES, "fusion"
 
-        common = {"num_classes": num_classes, "layer": layer, "layer_settings": layer_settings}
+        self._unused, outputs = unused_outputs, unused_outputs + num_classes
+        common = {"num_classes": outputs, "layer": layer, "layer_settings": layer_settings}
         self.color: Segmenter = _segmenter(in_channels=in_channels, **common | (color or {}))
         self.geometry: Segmenter = _segmenter(in_channels=len(self._shared), **common | (geometry or {}))
         # Sharing the neighbours halves the search.
@@ -64,7 +67,7 @@ class Fusion(nn.Module):
         arguments = layer_arguments(layer, layer_settings, bias=False)
         self.blocks = nn.ModuleList(LayerBlock(layer, *pair, **arguments) for pair in itertools.pairwise(channels))
         self.dropout = nn.Dropout(dropout)
-        self.head = nn.Linear(widths[-1] + 2 * num_classes, num_classes)
+        self.head = nn.Linear(widths[-1] + 2 * outputs, num_classes)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 
@@ -88,7 +91,7 @@ class Fusion(nn.Module):
         alone = "geometry" if colorless.is_cpu and colorless.all() else self.phase
         if alone in inputs:
             logits: Tensor = self.get_submodule(alone)(points, inputs[alone], neighborhoods=near)
-            return logits
+            return logits[..., self._unused :]
 
         with torch.no_grad():
             bases = (self.color, self.geometry)
@@ -100,7 +103,8 @@ class Fusion(nn.Module):
         for block in self.blocks:
             hidden = block(hidden, closest)
         correction = self.head(torch.cat([self.dropout(hidden), *said], dim=2))
-        return torch.where(colorless, said[1], said[0] + said[1] + correction)
+        with_color, without = (logits[..., self._unused :] for logits in said)
+        return torch.where(colorless, without, with_color + without + correction)
 
 
 def _segmenter(**arguments: Any) -> Any:

@@ -1,7 +1,7 @@
 """The ConvPoint layer, and its plain form."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import PositiveInt
@@ -17,7 +17,8 @@ class ConvPoint(nn.Module):
         y[o] = bias[o] + mean over neighbours j of sum over m, i of x_j[m] * phi_j[i] * weight[m, i, o]
 
     phi_j is an MLP of the differences between v_j and the kernel points, where v_j is neighbour j's offset from
-    the query, divided by the longest such offset. No gradient flows through that length.
+    the query, divided by the longest such offset. No gradient flows through that length. With a `radius`, it is
+    divided by that instead, and so keeps its size.
 
     features (B, N, in_channels), Neighborhood with Q queries -> (B, Q, out_channels)
 
@@ -32,12 +33,13 @@ class ConvPoint(nn.Module):
         *,
         dim: int = 3,
         bias: bool = True,
+        radius: float | None = None,
         kernel_size: PositiveInt = 16,
         init: Literal["spread", "paper"] = "spread",
         native: bool = True,
     ) -> None:
         super().__init__()
-        self.native = native
+        self.native, self.radius = native, radius
         # The published fan leaves the kernel points out. Before batch norm, larger weights only learn more slowly.
         bound = math.sqrt(6 / (in_channels + out_channels) / (1 if init == "paper" else kernel_size))
         self.weight = nn.Parameter(torch.empty(in_channels, kernel_size, out_channels).uniform_(-bound, bound))
@@ -52,8 +54,8 @@ class ConvPoint(nn.Module):
     def forward(self, features: Tensor, neighborhood: Neighborhood[Tensor]) -> Tensor:
         mlp = self.weighting_layers()
         if self.native and fused.supports(features, neighborhood, self.weight):
-            return fused.convolve(features, neighborhood, mlp, self.weight, self.bias)
-        return convolve(features, neighborhood, mlp, self.weight, self.bias)
+            return fused.convolve(features, neighborhood, mlp, self.weight, self.bias, self.radius)
+        return convolve(features, neighborhood, mlp, self.weight, self.bias, self.radius)
 
     def weighting_layers(self) -> list[tuple[Tensor, Tensor]]:
         """The MLP's (weight, bias) pairs, taking v itself as input.
@@ -63,6 +65,12 @@ class ConvPoint(nn.Module):
         by_axis = self.l1.weight.unflatten(1, self.centers.shape)
         first = (by_axis.sum(2), self.l1.bias - (by_axis * self.centers).sum((1, 2)))
         return [first, (self.l2.weight, self.l2.bias), (self.l3.weight, self.l3.bias)]
+
+    def draw(self) -> Any:
+        """A matplotlib figure of its weighting functions and some of its filters."""
+        from ptk_convpoint.pictures import layer_figure  # Only now: matplotlib is slow to import.
+
+        return layer_figure(self.weighting_layers(), self.weight, self.centers)
 
     @torch.no_grad()
     def _spread_weighting_functions(self) -> None:
@@ -87,6 +95,7 @@ def convolve(
     mlp: list[tuple[Tensor, Tensor]],
     weight: Tensor,
     bias: Tensor | None,
+    radius: float | None,
 ) -> Tensor:
     """The plain form, for any device and precision."""
     points, queries, indices, counts = neighborhood
@@ -100,7 +109,7 @@ def convolve(
         shares = real.to(weight.dtype) / counts.clamp(1, k)[..., None, None]
     reach = offsets.detach().norm(dim=-1).amax(-1)[..., None, None]
 
-    phi = (offsets / torch.where(reach > 0, reach, 1.0)).to(weight.dtype)
+    phi = (offsets / (radius or torch.where(reach > 0, reach, 1.0))).to(weight.dtype)
     for layer in mlp:
         phi = nn.functional.linear(phi, *layer).relu()
     aggregated = gather(features, indices).mT @ (phi * shares)

@@ -1,8 +1,10 @@
 """What ConvPoint's networks share: convolutions that follow a plan."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
+from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from pyptk import registry
@@ -12,6 +14,10 @@ from pyptk.nn import LayerBlock, Neighborhoods, PlannedNetwork
 
 LayerSettings = dict[str, dict[str, Any]] | None
 """By the layer's name, so that a recipe's settings for one layer do not reach another."""
+Radii = tuple[PositiveFloat, ...] | None
+"""If given, each convolution of the encoder sees its nearest points within that, and their true distances."""
+
+_RESIDUAL_NEIGHBORS = 12
 
 
 def layer_arguments(layer: str, layer_settings: LayerSettings, **context: Any) -> dict[str, Any]:
@@ -21,18 +27,39 @@ def layer_arguments(layer: str, layer_settings: LayerSettings, **context: Any) -
 
 
 class Network(PlannedNetwork):
-    """Without features, it is fed ones."""
+    """Without features, it is fed ones. residual: blocks that follow each convolution of the encoder, on its points."""
 
     def __init__(
-        self, in_channels: int, layer: str, layer_settings: LayerSettings, dropout: float, **context: Any
+        self,
+        in_channels: int,
+        layer: str,
+        layer_settings: LayerSettings,
+        dropout: float,
+        *,
+        residual: int,
+        positions: int = 0,
+        **context: Any,
     ) -> None:
-        super().__init__(in_channels, dropout)
-        self.blocks = nn.ModuleDict()
+        super().__init__(in_channels, dropout, positions=positions)
+        self.blocks, self.refiners = nn.ModuleDict(), nn.ModuleDict()
         self._layer, self._settings = layer, layer_arguments(layer, layer_settings, **context)
+        self._residual = residual
 
     def _add(self, name: str, step: Step, in_channels: int, out_channels: int) -> None:
         self.plan[name] = step
-        self.blocks[name] = LayerBlock(self._layer, in_channels, out_channels, **self._settings)
+        self.blocks[name] = LayerBlock(self._layer, in_channels, out_channels, radius=step.radius, **self._settings)
+        if self._residual and step.queries is None and step.count != 1:
+            self.plan[f"{name}r"] = Step(source=name, k=min(step.k, _RESIDUAL_NEIGHBORS))
+            self.refiners[name] = nn.ModuleList(
+                LayerBlock(self._layer, out_channels, out_channels, residual=True, **self._settings)
+                for _ in range(self._residual)
+            )
+
+    def _run(self, name: str, features: Tensor, neighborhoods: Neighborhoods) -> Tensor:
+        hidden: Tensor = self.blocks[name](features, neighborhoods[name])
+        for block in self.refiners[name].children() if name in self.refiners else ():
+            hidden = block(hidden, neighborhoods[f"{name}r"])
+        return hidden
 
     @abstractmethod
     def _convolve(self, features: Tensor, neighborhoods: Neighborhoods) -> Tensor: ...
@@ -40,3 +67,9 @@ class Network(PlannedNetwork):
     def describe(self, points: Tensor, features: Tensor | None, neighborhoods: Neighborhoods) -> Tensor:
         inputs = self.head.weight.new_ones(*points.shape[:2], 1) if features is None else features
         return self._convolve(inputs, neighborhoods)
+
+
+def level_radii(radii: Radii, levels: int) -> Sequence[float | None]:
+    if radii and len(radii) != levels:
+        raise UsageError("model.radii needs one entry for each of model.widths.")
+    return radii or [None] * levels

@@ -32,6 +32,19 @@ CLASSIFIER_RECIPES: dict[str, Recipe] = {
     },
 }
 
+PART_RECIPES: dict[str, Recipe] = {
+    "default": {
+        "model": {"first_points": 512, "points": [128, 32, 16, 8], "positions": True, "point_width": 48, "dropout": 0},
+        "samples": {"points": 1024},
+        "train": {"batch_size": 16, "learning_rate": 8e-3, "label_smoothing": 0.05},
+    },
+    "paper": {
+        "model": _PAPER_LAYERS,
+        "samples": {"features": [], "points": 2500, "replace": True, "rotate": "none", "stretch": 0, "balance": 0},
+        "train": {**_PAPER_TRAINING, "epochs": 200, "milestones": [0.3, 0.6], "votes": 16},
+    },
+}
+
 _LIGHT_SEGMENTER = {
     "widths": [32, 48, 64, 96, 96],
     "points": [512, 128, 32, 8],

@@ -11,6 +11,7 @@ MODELNET40 = DatasetSpec(
     summary="Princeton ModelNet: 12,311 CAD shapes in 40 classes (downloaded, or --data)",
     task="classification",
     factory="ptk_datasets.modelnet:modelnet40",
+    outline="ptk_datasets.modelnet:OUTLINE40",
     recipes=_MODELNET_RECIPES,
 )
 
@@ -18,6 +19,7 @@ MODELNET10 = DatasetSpec(
     summary="Princeton ModelNet: 4,899 CAD shapes in 10 classes (downloaded, or --data)",
     task="classification",
     factory="ptk_datasets.modelnet:modelnet10",
+    outline="ptk_datasets.modelnet:OUTLINE10",
     recipes=_MODELNET_RECIPES,
 )
 
@@ -25,6 +27,57 @@ SHAPES = DatasetSpec(
     summary="Synthetic furniture and tableware in 10 classes, made on the spot",
     task="classification",
     factory="ptk_datasets.shapes:shapes",
+)
+
+
+def _digits(summary: str, factory: str, points: int, samples: Recipe, network: Recipe) -> DatasetSpec:
+    upright = {"points": points, "rotate": "none", "balance": 0}
+    return DatasetSpec(
+        summary=f"MNIST: 70,000 digits as 2D clouds of {summary} (downloaded, or --data)",
+        task="classification",
+        factory=f"ptk_datasets.mnist:{factory}",
+        recipes={
+            "default": {
+                "samples": {**upright, "tilt": 0.12, "shear": 0.2, "stretch": 0.15, **samples},
+                "train": {"validation": 0.03, "votes": 16},
+                "for": {
+                    "convpoint-cls": {
+                        "model": {"widths": [32, 64, 128, 192], **network},
+                        "train": {"batch_size": 64, "learning_rate": 6e-3, "weight_decay": 0.1, "label_smoothing": 0.1},
+                    }
+                },
+            },
+            "paper": {"samples": {**upright, "replace": False, "features": None}},
+        },
+    )
+
+
+MNIST = _digits(
+    "all pixels' grey levels", "grey_levels", 784, {}, {"points": [196, 49, 16, 1], "neighbors": [20, 16, 16, 16]}
+)
+MNIST_INK = _digits(
+    "the ink's pixels",
+    "ink",
+    256,
+    {"points": 192, "jitter": 0.01},
+    {"points": [96, 40, 16, 1], "neighbors": [20, 16, 16, 16]},
+)
+
+PARTS = DatasetSpec(
+    summary="Synthetic objects in 5 categories with 17 labelled parts, made on the spot",
+    task="parts",
+    factory="ptk_datasets.parts:parts",
+)
+
+SHAPENETPART = DatasetSpec(
+    summary="ShapeNetPart: 16,881 shapes in 16 categories with 50 parts (--data)",
+    task="parts",
+    factory="ptk_datasets.shapenetpart:shapenetpart",
+    outline="ptk_datasets.shapenetpart:OUTLINE",
+    recipes={
+        "default": {"samples": {"rotate": "none", "stretch": 0.25}},
+        "paper": {"for": {"pointnet2-part": {"dataset": {"train_on_val": True}, "samples": {"features": ["normals"]}}}},
+    },
 )
 
 HOUSEHOLD = DatasetSpec(
@@ -70,6 +123,7 @@ S3DIS = DatasetSpec(
     summary="Stanford indoor spaces: 272 rooms in 13 classes (--data)",
     task="scenes",
     factory="ptk_datasets.s3dis:s3dis",
+    outline="ptk_datasets.s3dis:OUTLINE",
     recipes=_scene_recipes(
         {"column": 3, "voxel": 0.05, "relief": 0},
         {"column": 2, "voxel": 0.001, "step": 0.1, "features": ["rgb"], "color_jitter": 0.4},
@@ -81,6 +135,7 @@ SEMANTIC3D = DatasetSpec(
     summary="Semantic3D: 30 terrestrial scans in 8 classes (--data)",
     task="scenes",
     factory="ptk_datasets.semantic3d:semantic3d",
+    outline="ptk_datasets.semantic3d:OUTLINE",
     recipes=_scene_recipes(
         {"column": 12, "voxel": 0.12},
         {"column": 8, "voxel": 0.1, "step": 0.5, "features": ["rgb"], "color_jitter": 0.4},
@@ -92,6 +147,7 @@ NPM3D = DatasetSpec(
     summary="Paris-Lille-3D: mobile scans of streets in 9 classes (--data)",
     task="scenes",
     factory="ptk_datasets.npm3d:npm3d",
+    outline="ptk_datasets.npm3d:OUTLINE",
     recipes=_scene_recipes(
         {"column": 12, "voxel": 0.12},
         {"column": 8, "voxel": 0.001, "step": 0.5, "features": ["intensity"]},

@@ -57,6 +57,9 @@ MODELNET10 = Benchmark(
     908,
     Remote("http://3dvision.princeton.edu/projects/2014/3DShapeNets/ModelNet10.zip"),
 )
+OUTLINE40, OUTLINE10 = (
+    Dataset(splits={}, classes=one.classes, up="y", mesh_up="z") for one in (MODELNET40, MODELNET10)
+)
 
 
 def modelnet40(path: Path | None = None, *, edition: Edition = "auto", mirror: str | None = None) -> Dataset:

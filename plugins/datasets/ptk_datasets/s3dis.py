@@ -5,6 +5,7 @@ import functools
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +23,7 @@ log = logging.getLogger("pyptk.s3dis")
 _NAMES = "ceiling floor wall beam column window door table chair sofa bookcase board clutter"
 CLASSES = _NAMES.split()
 _CODES = {name: code for code, name in enumerate(CLASSES)} | {"stairs": CLASSES.index("clutter")}
+OUTLINE = Dataset(task="scenes", splits={}, classes=CLASSES, codes=range(len(CLASSES)), up="z", units="m")
 _ROOMS = 272
 _ROW = re.compile(rb"\s*(?:-?\d+(?:\.\d+)?(?:\s+|$)){6}")
 _SOURCE = "Its authors give it out through a licence form, at https://cvg-data.inf.ethz.ch/s3dis/"
@@ -37,7 +39,7 @@ def s3dis(path: Path | None = None, *, test_area: Annotated[int, Field(ge=1, le=
         splits["test" if folder.parents[1].name == f"Area_{test_area}" else "train"].append(room)
     if (rooms := sum(map(len, splits.values()))) != _ROOMS:
         log.warning("%s has %d of the %d rooms, so scores cannot be compared with published ones.", path, rooms, _ROOMS)
-    return Dataset(task="scenes", splits=splits, classes=CLASSES, codes=range(len(CLASSES)), up="z", units="m")
+    return replace(OUTLINE, splits=splits)
 
 
 def _room(objects: Sequence[Path]) -> Iterator[PointCloud]:

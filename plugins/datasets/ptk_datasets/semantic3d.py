@@ -4,6 +4,7 @@ import functools
 import logging
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +27,7 @@ CLASSES = (
     "scanning artefacts",
     "cars",
 )
+OUTLINE = Dataset(task="scenes", splits={}, classes=CLASSES, codes=range(1, len(CLASSES) + 1), up="z", units="m")
 _TRAINING_SCANS = 15
 _SOURCE = "Unpack its .7z files from http://semantic3d.net into one folder."
 _UNPACKED_AS = {"neugasse_station1_xyz_intensity_rgb": "station1_xyz_intensity_rgb"}
@@ -71,16 +73,7 @@ def semantic3d(path: Path | None = None, *, benchmark: Literal["all", "semantic-
             submission |= found
             if 0 < len(found) < len(scans):
                 log.warning("%s has %d of the %d test scans of %s.", path, len(found), len(scans), name)
-    codes = range(1, len(CLASSES) + 1)
-    return Dataset(
-        task="scenes",
-        splits={"train": training},
-        submission=submission,
-        classes=CLASSES,
-        codes=codes,
-        up="z",
-        units="m",
-    )
+    return replace(OUTLINE, splits={"train": training}, submission=submission)
 
 
 def _item(*files: Path) -> Item:

@@ -25,6 +25,7 @@ CLASSIFIER = ModelSpec(
     task="classification",
     factory="ptk_pointnet2.classifier:Classifier",
     recipes=recipes.CLASSIFIER,
+    importer="ptk_pointnet2.importing:single_scale",
 )
 
 MULTI_SCALE_CLASSIFIER = ModelSpec(
@@ -32,6 +33,7 @@ MULTI_SCALE_CLASSIFIER = ModelSpec(
     task="classification",
     factory="ptk_pointnet2.classifier:multi_scale",
     recipes=recipes.CLASSIFIER,
+    importer="ptk_pointnet2.importing:multi_scale",
 )
 
 VIEW_CLASSIFIER = ModelSpec(
@@ -46,4 +48,13 @@ SEGMENTER = ModelSpec(
     task="scenes",
     factory="ptk_pointnet2.segmenter:Segmenter",
     recipes=recipes.SEGMENTER,
+    importer="ptk_pointnet2.importing:segmenter",
+)
+
+PART_SEGMENTER = ModelSpec(
+    summary="PointNet++ part segmentation, single-scale, 1.4 M parameters",
+    task="parts",
+    factory="ptk_pointnet2.segmenter:for_parts",
+    recipes=recipes.PART_SEGMENTER,
+    importer="ptk_pointnet2.importing:part_segmenter",
 )

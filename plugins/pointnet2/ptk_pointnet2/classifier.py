@@ -6,7 +6,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from ptk_pointnet2.abstraction import whole_clouds
-from ptk_pointnet2.encoder import Encoder, Scales, abstraction, dense_layers
+from ptk_pointnet2.encoder import Encoder, Scales, dense_layers
 from pyptk.contracts.plan import Sampler
 from pyptk.nn import Dropout, Neighborhoods, PlannedNetwork, Sizes
 
@@ -37,14 +37,7 @@ class Classifier(PlannedNetwork):
             in_channels, points, scales, dim=dim, sampler=sampler, offset_gain=offset_gain, native=native
         )
         self.plan = self.encoder.plan
-        self.overall = abstraction(
-            self.encoder.widths[-1],
-            global_widths[-1],
-            dim=dim,
-            mlps=[global_widths],
-            gains=[offset_gain or 1],
-            native=native,
-        )
+        self.overall = self.encoder.overall(global_widths)
         self.dense = dense_layers(global_widths[-1], head_widths, dropout)
         self.head = nn.Linear(head_widths[-1], num_classes)
 

@@ -41,6 +41,7 @@ class Encoder(nn.ModuleList):
         self.plan: dict[str, Step] = {}
         self.widths = [channels]
         self._steps: list[list[str]] = []
+        self._overall = {"dim": dim, "native": native, "gains": [(offset_gain or 1) / extent]}
         source = None
         for level, (count, balls) in enumerate(zip(points, scales, strict=True), start=1):
             radii, sizes, mlps = zip(*balls, strict=True)
@@ -61,6 +62,10 @@ class Encoder(nn.ModuleList):
             self.append(abstraction(*self.widths[-2:], dim=dim, mlps=mlps, gains=gains, native=native))
             self._steps.append(names)
             source = first
+
+    def overall(self, widths: Sizes) -> nn.Module:
+        """A layer for one group of all the last level's centres."""
+        return abstraction(self.widths[-1], widths[-1], mlps=[widths], **self._overall)
 
     def levels(self, features: Tensor | None, neighborhoods: Neighborhoods) -> Iterator[tuple[Tensor, Tensor]]:
         """Each level's centres and their features, from fine to coarse."""

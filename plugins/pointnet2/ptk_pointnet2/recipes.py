@@ -59,6 +59,15 @@ VIEW_CLASSIFIER: dict[str, Recipe] = {
     },
 }
 
+PART_SEGMENTER: dict[str, Recipe] = {
+    "default": {
+        "model": {"dropout": 0, "offset_gain": 4, "category": True},
+        "samples": {"points": 1024},
+        "train": {"batch_size": 8, "learning_rate": 3e-3, "weight_decay": 0.1, "label_smoothing": 0.05, "votes": 2},
+    },
+    "paper": {"samples": {**_PAPER_SAMPLES, "rotate": "none"}, "train": {**_PAPER_TRAINING, "epochs": 201}},
+}
+
 SEGMENTER: dict[str, Recipe] = {
     "default": {
         "model": {"dropout": 0, "offset_gain": 4, "skip_input": True},

@@ -29,6 +29,10 @@ _NO_DATA = 1e12
 _ENOUGH_TO_JUDGE, _WIDEST_SPACING = 3000, 10.0  # points, metres
 _STEPS_PER_METRE = 8192
 """Local positions are rounded to these. No decimal lies halfway between two, so a moved scene rounds the same."""
+_ROOM_AXES = {"room_x": 0, "room_y": 1, "room_z": 2, "room_height": 2}
+_RAW_REFLECTANCE = "raw_reflectance"
+"""Features that imported models were fed: a point's place in its file's bounds, from 0 to 1, its height over the
+lowest point, and the reflectance as it is stored."""
 
 
 class Needs(NamedTuple):
@@ -45,6 +49,7 @@ class Scene:
         self._scale, self._order = np.array([scale.across, scale.across, scale.up]), Z_UP_ORDER[up]
         self._assumed, self.has_asprs_codes = scale.assumed, frame.asprs and needs.label_field == LABEL_FIELD
         self._wanted = sorted({*needs.fields, needs.label_field, "withheld", "synthetic"})
+        self._wanted += ["reflectance"] if _RAW_REFLECTANCE in needs.fields else []
 
     def chunks(self) -> Iterator[PointCloud]:
         """As they are in the source."""
@@ -62,7 +67,11 @@ class Scene:
         if chunk.positions.shape[1] != 3:
             raise DataError(f"{self.item}: a scene needs x, y and z, and its points are 2D.")
         usable = (np.abs(np.einsum("nd->n", chunk.positions)) < _NO_DATA) & (chunk.fields.get("withheld", 0) == 0)
-        wanted = PointCloud(chunk.positions, named_fields(chunk, self._wanted))
+        fields = named_fields(chunk, self._wanted)
+        fields |= {name: chunk.positions[:, self._order[_ROOM_AXES[name]]] for name in _ROOM_AXES.keys() & self._wanted}
+        if _RAW_REFLECTANCE in self._wanted and "reflectance" in fields:
+            fields[_RAW_REFLECTANCE] = fields["reflectance"]
+        wanted = PointCloud(chunk.positions, fields)
         self.refuse_if_missing([name for name in self._required if name not in wanted.fields])
         kept = wanted if usable.all() else wanted.select(usable)
         return PointCloud(kept.positions.take(self._order, axis=1) * self._scale, kept.fields), usable
@@ -118,6 +127,9 @@ class Scene:
                 values = np.interp(values, quantiles, np.linspace(0, 1, len(quantiles)))
             elif name in COLOR_FIELDS:
                 values = values / color_range(self.survey.brightest, values.dtype)
+            elif (axis := _ROOM_AXES.get(name)) is not None:
+                low, high = self.survey.low[axis], self.survey.high[axis]
+                values = (values * self._scale[axis] - low) / (name == "room_height" or high - low or 1)
             table[:, column] = values
         return table
 

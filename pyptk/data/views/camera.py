@@ -16,13 +16,14 @@ from pyptk.data.surface import face_areas
 from pyptk.errors import DataError, UsageError
 
 Rng = np.random.Generator
-Lens = Annotated[tuple[PositiveFloat, PositiveFloat, float, float], BeforeValidator(split_numbers)]
-"""fx, fy, cx, cy."""
+_Middle = Annotated[float, Field(ge=4)]
+Lens = Annotated[tuple[PositiveFloat, PositiveFloat, _Middle, _Middle], BeforeValidator(split_numbers)]
+"""fx, fy, cx, cy. The image is taken to reach as far beyond the last two."""
 
 USUAL_VIEWS = 200
 _USUAL_NOISE = 0.03
 _USUAL_DISTANCES = (3.0, 8.0)  # radii
-_NEAREST = 1.2  # radii
+_NEAREST, _FARTHEST = 1.2, 2000  # radii
 _ELEVATIONS = np.radians([15, 75])
 _STEEPEST_SEEN = np.radians([65, 88])
 _NOISE_BLOB_PIXELS = 4
@@ -90,7 +91,7 @@ class Subject:
         low, high = rays.min(1).astype(np.float64), rays.max(1).astype(np.float64)
         field = float(np.prod(np.maximum(high - low, 1e-3 / distance)))
         if lens:
-            focal, half = np.array(lens[:2]), np.abs(lens[2:])
+            focal, half = np.array(lens[:2]), np.array(lens[2:])
             low, high = np.maximum(low, -half / focal), np.minimum(high, half / focal)
         else:
             focal = np.full(2, math.sqrt(_PIXELS_PER_POINT * count / field))
@@ -128,6 +129,10 @@ class Camera(Settings):
         """Up to `count` points (n, 3) in random order, in the mesh's units times `metres`."""
         radius = subject.radius * metres
         distances = np.array(self.distance) / radius if self.distance else _USUAL_DISTANCES
+        if min(distances) > _FARTHEST:
+            raise DataError(
+                f"The camera would be {min(distances):,.0f} radii away. --distance is in metres; check --units."
+            )
         seen = None
         for _ in range(_TRIES):
             distance = max(math.exp(rng.uniform(*np.sort(np.log(distances)))), _NEAREST)

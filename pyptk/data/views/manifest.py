@@ -42,7 +42,7 @@ class Manifest(Settings):
 
     def applied_to(self, dataset: Dataset) -> Dataset:
         def traced(item: Item) -> Item:
-            return replace(item, origin=self.origin(Path(str(item))))
+            return replace(item, origin=item.origin or self.origin(Path(str(item))))
 
         splits = {name: list(map(traced, items)) for name, items in dataset.splits.items()}
         return replace(dataset, splits=splits, pose=self.pose, units=self.units)

@@ -3,8 +3,9 @@
 Points are in the table's frame: z is the height over it, and the camera is above the origin.
 """
 
+import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from pyptk.data import transforms
 Rows = NDArray[np.int64]
 
 FEWEST_POINTS = 8
-_LEAST_HOLLOW = 0.08
+_LEAST_HOLLOW, _WIDEST_OPENING = 0.08, 0.7
 """Of a piece's width."""
 _RIM_FROM = 0.7
 """Of its height."""
@@ -41,33 +42,42 @@ def merged(points: NDArray[Any], pieces: list[Rows], gap: float) -> list[Rows]:
     shapes = [_thinned(points[rows]) for rows in pieces]
     labels = np.arange(len(pieces))
     tops = np.array([shape[:, 2].max() for shape in shapes])
-    for far, shape in enumerate(shapes):
-        rim = shape[shape[:, 2] >= _RIM_FROM * tops[far], :2]
-        if (hollow := _hollow_before(rim)) is None:
-            continue
-        for near in np.flatnonzero(np.abs(tops - tops[far]) <= 1.5 * gap):
-            if ops.hull_distance(shapes[near][:, :2], hollow).min() <= gap:
-                labels[labels == labels[far]] = labels[near]
+    rims = [_Arc.of(shape[shape[:, 2] >= _RIM_FROM * top, :2]) for shape, top in zip(shapes, tops, strict=True)]
+    for (far, behind), (near, before) in itertools.permutations(enumerate(rims), 2):
+        if behind and before and abs(tops[far] - tops[near]) <= 1.5 * gap and behind.closes_with(before, gap):
+            labels[labels == labels[far]] = labels[near]
     sizes = [len(shape) for shape in shapes]
     joined = ops.merge_clusters(np.concatenate(shapes)[:, :2], np.repeat(labels, sizes), gap)
     return [np.concatenate([pieces[one] for one in group]) for group in by_label(joined[np.cumsum(sizes) - 1])]
 
 
-def _hollow_before(footprint: NDArray[Any]) -> NDArray[Any] | None:
-    """If a piece curves around a space on the camera's side of it, as no solid does: some places (n, 2) there."""
-    away = footprint.mean(0) / (np.linalg.norm(footprint.mean(0)) or 1)
-    across, depth = footprint @ (away[::-1] * [1, -1]), footprint @ away
-    width = np.ptp(across)
-    fifths = ((across - across.min()) / (width or 1) * 4.999).astype(int)
-    if not np.isin([0, 2, 4], fifths).all():
-        return None
-    left, middle, right = (np.flatnonzero(fifths == fifth)[depth[fifths == fifth].argmin()] for fifth in (0, 2, 4))
-    sag = depth[middle] - (depth[left] + depth[right]) / 2
-    if sag < _LEAST_HOLLOW * width:
-        return None
-    return np.asarray(
-        (footprint[left] + footprint[right]) / 2 - np.outer(np.linspace(0, 2, 17), sag * away), np.float32
-    )
+class _Arc(NamedTuple):
+    """The side of a piece's rim that faces the camera. middle: of its chord. sag: how far it bows away from there."""
+
+    middle: NDArray[Any]
+    width: float
+    sag: float
+
+    @classmethod
+    def of(cls, rim: NDArray[Any]) -> "_Arc | None":
+        away = rim.mean(0) / (np.linalg.norm(rim.mean(0)) or 1)
+        across, depth = rim @ (away[::-1] * [1, -1]), rim @ away
+        width = float(np.ptp(across))
+        fifths = ((across - across.min()) / (width or 1) * 4.999).astype(int)
+        if not np.isin([0, 2, 4], fifths).all():
+            return None
+        left, middle, right = (np.flatnonzero(fifths == fifth)[depth[fifths == fifth].argmin()] for fifth in (0, 2, 4))
+        return cls((rim[left] + rim[right]) / 2, width, depth[middle] - (depth[left] + depth[right]) / 2)
+
+    def closes_with(self, before: "_Arc", gap: float) -> bool:
+        """Whether it curves around a hollow, as no solid does, and the other is the rest of that ring."""
+        return bool(
+            self.sag > _LEAST_HOLLOW * self.width
+            and before.sag < 0
+            and 0.5 < before.width / self.width < 2
+            and np.linalg.norm(before.middle) < np.linalg.norm(self.middle) + gap
+            and np.linalg.norm(before.middle - self.middle) < _WIDEST_OPENING * max(self.width, before.width) + gap
+        )
 
 
 def with_crumbs(points: NDArray[Any], objects: list[Rows], crumbs: list[Rows], reach: float) -> list[Rows]:
@@ -117,9 +127,8 @@ class Floors:
         outline, pixels = (
             rays[:, :2] / rays[:, 2:] for rays in ((part - self._camera) @ turn for part in (shape, points))
         )
-        return np.less(
-            np.maximum(ops.hull_distance(shape[:, :2], points[:, :2]), ops.hull_distance(outline, pixels)), 0
-        )
+        outside = np.maximum(ops.hull_distance(shape[:, :2], points[:, :2]), ops.hull_distance(outline, pixels))
+        return np.asarray(outside < 0)
 
 
 def _thinned(points: NDArray[Any]) -> NDArray[Any]:

@@ -3,18 +3,21 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from pyptk.contracts.card import Description, Feature
+from pyptk.contracts.config import Config
 from pyptk.contracts.dataset import Dataset
 from pyptk.data import features
 from pyptk.data.classes import choose_classes
 from pyptk.data.units import METRES
-from pyptk.errors import DataError, UsageError, listed
+from pyptk.errors import DataError, UsageError, listed, raise_together
+from pyptk.io.columns import field_names
 from pyptk.tasks.base import warn_of_overlap
-from pyptk.tasks.classification.objects import Labelled, check_all, read_labelled
-from pyptk.tasks.classification.settings import SIZE_FEATURE, ObjectSettings
+from pyptk.tasks.classification.objects import Labelled, check_all, fields_of, read_labelled, wrong_units
+from pyptk.tasks.classification.settings import SHAPE_FEATURES, SIZE_FEATURE, ObjectSettings
 
 log = logging.getLogger(__name__)
 
@@ -22,21 +25,35 @@ _FEWEST_TO_SPLIT = 4
 """A class with fewer objects keeps them all for training."""
 _USUAL_STRETCH = 0.15
 _LEAST_SIZE_SCALE = 0.2
+_SHAPE_SCALING = (
+    *(Feature(name=name) for name in SHAPE_FEATURES[:3]),
+    Feature(name=SHAPE_FEATURES[3], mean=0.06, scale=0.08),
+)
 
 
 def describe(
-    task: str, dataset: Dataset, settings: ObjectSettings, validation: float, base: Description | None
+    task: str,
+    dataset: Dataset,
+    settings: ObjectSettings,
+    validation: float,
+    base: Description | None,
+    label_field: str | None = None,
 ) -> tuple[Description, dict[str, list[Labelled]]]:
-    """`validation` is the share of each class to hold out, if the dataset has no such split of its own."""
+    """`validation` is the share of each class to hold out, if the dataset has no such split of its own.
+
+    label_field: that of the points' own labels, to keep in the pools.
+    """
     classes = choose_classes(dataset.class_names(), settings.classes)
-    if len(classes) < 2:
-        raise DataError(f"A classifier needs at least two classes, not only {listed(one.name for one in classes)}.")
-    wanted = features.wanted_fields(settings.features)
-    if dataset.pose or (base and base.samples.get("partial")):
+    if dataset.pose:
         settings = settings.model_copy(update={"partial": True})
+    if base:
+        settings = _inheriting(settings, base)
+    wanted = features.wanted_fields(settings.features)
+    if label_field and field_names([label_field])[0] in wanted:
+        raise UsageError(f"'{label_field}' holds the labels, so it cannot be a feature. Change --features.")
     keeping_meshes = settings.model_copy(update={"partial": settings.partial or settings.views > 0})
     splits = {
-        name: read_labelled(dataset, items, classes, keeping_meshes, wanted, f"Reading {name}")
+        name: read_labelled(dataset, items, classes, keeping_meshes, wanted, f"Reading {name}", label_field)
         for name, items in dataset.splits.items()
     }
     if len(splits.get("train", ())) < 2:
@@ -54,31 +71,74 @@ def describe(
     check_all([found for objects in splits.values() for found in objects], dim, names)
     units = dataset.units or settings.units
     settings = _decided(settings, dataset, splits, units)
-    if settings.partial and dim != 3:
-        raise DataError("A depth camera's views are 3D, and these points are 2D.")
-    spreads = np.array([pool.spreads for pool in pools]) * METRES[units] if units else None
+    if (settings.partial or settings.geometry) and dim != 3:
+        raise DataError("A depth camera's views and samples.geometry need 3D points, and these are 2D.")
+    rendered = any(pool.subject for pool in pools)
+    # Beside meshes, clouds are a camera's, and so in metres.
+    cloud_units = "m" if units and rendered and not dataset.units else units
+    spreads = None
+    if units and cloud_units:
+        spreads = np.array(
+            [np.multiply(pool.spreads, METRES[units if pool.from_mesh else cloud_units]) for pool in pools]
+        )
+    known = {feature.name: feature for feature in base.features} if base else {}
+    fitted = [features.fit_feature(name, fields) for name in names] + list(_SHAPE_SCALING if settings.geometry else ())
+    fitted += [_size_feature(spreads)] if settings.size and spreads is not None else []
+    spreads = np.vstack([spreads, base.spreads]) if spreads is not None and base and base.spreads else spreads
     origins = [found.item.origin for found in splits["train"] if found.item.origin is not None]
     description = Description(
         task=task,
         classes=classes,
-        features=(
-            *(features.fit_feature(name, fields) for name in names),
-            *([_size_feature(spreads)] if settings.size and spreads is not None else []),
-        ),
+        features=tuple(known.get(feature.name, feature) for feature in fitted),
         dim=dim,
         up=settings.up or dataset.up or (base.up if base else "z"),
         mesh_up=settings.up or dataset.mesh_up or dataset.up or (base.mesh_up if base else "z"),
-        units=units,
+        units=cloud_units,
+        mesh_units=units if rendered else None,
         spreads=None if spreads is None else (_rounded(spreads.min()), _rounded(spreads.max())),
         samples=settings.stored(),
         trained_on=Description.pack([*seen_before, *origins, *(pool.digest for pool in pools)]),
     )
+    if settings.size and rendered:
+        _check_clouds_beside_meshes(description, [found for objects in splits.values() for found in objects])
     if description.spreads:
         use = "Real size is a feature" if settings.size else "Size is no feature"
         log.info("%s. The objects' RMS radii are %.3g to %.3g m.", use, *description.spreads)
     for name, objects in splits.items():
         warn_of_overlap(name, (found.pool.digest for found in objects if not found.pool.subject), description)
     return description, {name: objects for name, objects in splits.items() if objects}
+
+
+def _inheriting(settings: ObjectSettings, base: Description) -> ObjectSettings:
+    """The weights that training starts from need their inputs as they had them."""
+    had = ObjectSettings(**{key: base.samples[key] for key in base.samples.keys() & ObjectSettings.model_fields.keys()})
+    inherited = {
+        "partial": settings.partial or had.partial,
+        "geometry": settings.geometry or had.geometry,
+        "model_up": had.model_up,
+        "size": bool(had.size) if settings.size is None else settings.size,
+        "units": settings.units or (base.units if had.partial else None),
+        "features": () if settings.features is None and not fields_of(base) else settings.features,
+    }
+    return settings.model_copy(update=inherited)
+
+
+def _check_clouds_beside_meshes(description: Description, objects: Sequence[Labelled]) -> None:
+    metres = METRES[description.mesh_units or "m"]
+    spreads = np.array([found.pool.spreads for found in objects if found.pool.subject]) * metres
+    of_meshes = description.model_copy(update={"spreads": (spreads.min(), spreads.max())})
+    clouds = (
+        (found.item, found.pool.spreads[1] * METRES[description.units or "m"])
+        for found in objects
+        if not found.pool.subject
+    )
+    hint = ", which is for the meshes: clouds beside them are taken in metres"
+    raise_together([error for cloud in clouds if (error := wrong_units(*cloud, of_meshes, hint))])
+
+
+def use_of(split: str, config: Config) -> dict[str, Any]:
+    """The keywords of its samples. Scores use seed 0 whatever the run's, as a later evaluation does."""
+    return {"seed": config.seed if split == "train" else 0, "use": "score" if split == "test" else split}
 
 
 def _decided(

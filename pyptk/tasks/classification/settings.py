@@ -5,13 +5,17 @@ from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from pyptk.contracts.dataset import Axis
 from pyptk.contracts.settings import split_numbers
 from pyptk.data.transforms import Rotation
 from pyptk.data.views.camera import Camera, Lens
 from pyptk.tasks.settings import Options, SampleSettings, Share
 
 SIZE_FEATURE = "log_size"
-"""The one feature that is no field: the logarithm of a sample's RMS radius in metres."""
+"""The logarithm of a sample's RMS radius in metres."""
+SHAPE_FEATURES = ("derived_nx", "derived_ny", "derived_nz", "derived_curvature")
+DERIVED_FEATURES = (*SHAPE_FEATURES, SIZE_FEATURE)
+"""Those that are no field of the files. They follow the others, in this order."""
 
 Plane = Annotated[tuple[float, float, float, float], BeforeValidator(split_numbers)]
 
@@ -19,7 +23,7 @@ Plane = Annotated[tuple[float, float, float, float], BeforeValidator(split_numbe
 class ObjectSettings(SampleSettings):
     """The [samples] table. In a model's description, what was left open has been decided."""
 
-    VARIABLE = ("rotate", "mirror", "stretch", "tilt", "zoom", "shift", "occlusion", "jitter", "val_jitter")
+    VARIABLE = ("rotate", "mirror", "stretch", "tilt", "shear", "zoom", "shift", "occlusion", "jitter", "val_jitter")
 
     points: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
     replace: bool = False
@@ -27,12 +31,15 @@ class ObjectSettings(SampleSettings):
     mirror: bool = False
     stretch: NonNegativeFloat | None = None
     tilt: NonNegativeFloat = 0.0
+    shear: NonNegativeFloat = 0.0
     zoom: NonNegativeFloat = 0.0
     shift: NonNegativeFloat = 0.0
     jitter: NonNegativeFloat = 0.0
     val_jitter: NonNegativeFloat = 0.0
     balance: Share = 0.3
     size: bool | None = None
+    geometry: bool = False
+    model_up: Axis = "z"
     views: NonNegativeInt = 0
     class_views: PositiveInt | None = None
     scored_views: PositiveInt = 1000
@@ -40,6 +47,11 @@ class ObjectSettings(SampleSettings):
     partial: bool = False
     occlusion: Share = 0.4
     camera: Camera = Camera()
+
+    @property
+    def renders(self) -> bool:
+        """Whether a mesh stands for views of it."""
+        return self.partial
 
     @property
     def pool_size(self) -> int:

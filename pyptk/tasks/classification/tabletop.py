@@ -88,11 +88,14 @@ class Extractor:
 
     def extract(self, item: Item) -> tuple[Table, list[Pool]]:
         cloud, table = self._table(item)
-        suspect = table.oversized and not table.objects and not self._options.units
-        if suspect and (error := objects.wrong_units(item, min(table.oversized), self._description)):
-            raise error
-        if table.oversized:
-            log.warning("%s: left out %d things far larger than any trained object.", item, len(table.oversized))
+        if table.unfit and not table.objects:
+            spread = max(table.unfit) * self.metres
+            if error := objects.wrong_units(
+                item, spread, self._description, " or --depth-scale" * bool(self._options.intrinsics)
+            ):
+                raise error
+        if table.unfit:
+            log.warning("%s: left out %d things far from the size of any trained object.", item, len(table.unfit))
         table = replace(table, objects=table.objects[:1]) if self._options.largest else table
         fields = objects.fields_of(self._description)
         parts = (Item(cloud.select(rows), name=str(item)) for rows in table.objects)

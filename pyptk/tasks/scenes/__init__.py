@@ -1,7 +1,6 @@
 """Labelling every point of a scene."""
 
-from pyptk.tasks.scenes.labelling import PointLabels
 from pyptk.tasks.scenes.settings import SceneSettings
 from pyptk.tasks.scenes.task import Scenes
 
-__all__ = ["PointLabels", "SceneSettings", "Scenes"]
+__all__ = ["SceneSettings", "Scenes"]

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -29,14 +28,6 @@ _FIXED_BYTES = 800 << 20
 """For Python, torch, the model with a batch, and a chunk of the file."""
 _BYTES_PER_VOXEL = 350
 _LEAST_MEMORY = 10**9
-
-
-@dataclass(frozen=True)
-class PointLabels:
-    """labels: (N,) class codes. confidence: (N,). A point that is withheld or has no position gets 0 for both."""
-
-    labels: NDArray[np.int32]
-    confidence: NDArray[np.float32]
 
 
 class Labeller:

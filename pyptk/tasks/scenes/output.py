@@ -12,43 +12,14 @@ from pyptk import io
 from pyptk.cloud import LABEL_FIELD, PointCloud
 from pyptk.contracts.card import Class
 from pyptk.data.features import named_fields
-from pyptk.data.scenes import receipts
-from pyptk.errors import UsageError
 from pyptk.io import atomic, edits
-from pyptk.io.columns import field_names, plain_name
-from pyptk.tasks.base import InputFile
+from pyptk.io.columns import plain_name
+from pyptk.tasks.labels import code_type, output_codes
 from pyptk.tasks.scenes.labelling import ChunkLabels
 from pyptk.tasks.scenes.settings import SceneOptions
 
 _UNCLASSIFIED = (0, 1, 12)
 """LAS codes that say nothing worth keeping."""
-_DEFAULT_FOLDER = Path("labelled")
-
-
-def output_codes(classes: Sequence[Class]) -> NDArray[np.int32]:
-    """The code that is written for each class index, and last, for the index -1, a 0."""
-    return np.array([*(int(found.codes[0]) for found in classes), 0], np.int32)
-
-
-def targets_of(files: Sequence[InputFile], output: Path | None) -> dict[Path, Path]:
-    """Each input's output. Earlier outputs inside an input folder are not inputs."""
-    output = output or _DEFAULT_FOLDER
-    if io.is_readable(output) and not output.is_dir():
-        if len(files) > 1:
-            raise UsageError(f"There are {len(files)} inputs, so -o must be a folder, not {output}.")
-        targets = {files[0].path: output}
-    else:
-        inside = (file for file in files if file.path.resolve().is_relative_to(output.resolve()))
-        earlier = {file for file in inside if receipts.is_prediction(file.path)}
-        fresh = [file for file in files if file not in earlier] or files
-        targets = {file.path: output / file.name.with_name(file.name.name.replace(".copc.", ".")) for file in fresh}
-    inputs = {file.resolve() for file in targets}
-    for target, count in Counter(targets.values()).items():
-        if target.resolve() in inputs:
-            raise UsageError(f"{target} is one of the inputs, which are never changed. Write somewhere else with -o.")
-        if count > 1:
-            raise UsageError(f"{count} inputs would all be written to {target}. Give their common folder instead.")
-    return targets
 
 
 class Output:
@@ -58,17 +29,13 @@ class Output:
         self, path: Path, target: Path, classes: Sequence[Class], label_field: str, options: SceneOptions
     ) -> None:
         self.path, self.target, self._options = path, target, options
-        self._codes, self._field = output_codes(classes), options.field or label_field
-        if field_names([self._field])[0] in ("x", "y", "z", *(["confidence"] if options.confidence else [])):
-            raise UsageError(f"--field cannot be '{self._field}'.")
+        self._codes, self._field = output_codes(classes), options.written_field(label_field)
         self._learned = [int(code) for found in classes for code in found.codes]
         self._in_place = plain_name(self._field) in (LABEL_FIELD, plain_name(label_field))
         self._old_field = plain_name(self._field) if self._in_place else LABEL_FIELD
         self._asprs = io.frame(path).asprs and plain_name(self._field) == LABEL_FIELD
         extremes = np.array([*self._codes, *(() if self._asprs else options.keep_classes or ())])
-        fields = {
-            self._field: extremes.astype(np.min_scalar_type(extremes.max()) if extremes.max() < 2**16 else np.int32)
-        }
+        fields = {self._field: extremes.astype(code_type(extremes))}
         fields |= {"confidence": np.array([0, 1], np.float32)} if options.confidence else {}
         self._write = io.writer(path, target, io.Edit(fields, options.upgrade))
 

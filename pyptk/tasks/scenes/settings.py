@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, ByteSize, Field, NonNegativeFloat, NonNega
 
 from pyptk.contracts.settings import split_names
 from pyptk.data.transforms import Rotation
-from pyptk.tasks.settings import Options, SampleSettings, Share
+from pyptk.tasks.settings import LabellingOptions, SampleSettings, Share
 
 
 class SceneSettings(SampleSettings):
@@ -42,11 +42,8 @@ def _codes(value: Any) -> list[str]:
     return [name for name in split_names(value) if name.lower() != "none"]
 
 
-class SceneOptions(Options):
-    label_field: str | None = None
+class SceneOptions(LabellingOptions):
     max_memory: ByteSize = ByteSize(2 << 30)
-    field: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,30}$")] | None = None
-    confidence: bool = False
     keep_classes: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_codes)] | None = None
     upgrade: bool = False
     skip_existing: bool = False

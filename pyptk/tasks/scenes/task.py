@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 
 from pyptk.cloud import LABEL_FIELD
-from pyptk.contracts.card import Description
+from pyptk.contracts.card import Class, Description
 from pyptk.contracts.config import Config
-from pyptk.contracts.dataset import Dataset, Item
+from pyptk.contracts.dataset import Axis, Dataset, Item
 from pyptk.contracts.settings import parse
 from pyptk.data import cache
 from pyptk.data.folder import scene_folder
@@ -27,11 +27,12 @@ from pyptk.errors import DataError, UsageError, listed
 from pyptk.io import atomic
 from pyptk.io.columns import plain_name
 from pyptk.tasks.base import Batch, Infer, InputFile, Samples, Task, choose_split, warn_of_overlap
+from pyptk.tasks.labels import PointLabels, output_codes, targets_of
 from pyptk.tasks.metrics import Evaluator, Scores
 from pyptk.tasks.scenes import opening, preparation
 from pyptk.tasks.scenes.columns import class_indices, is_held_out
-from pyptk.tasks.scenes.labelling import Labeller, PointLabels
-from pyptk.tasks.scenes.output import Output, output_codes, targets_of, write_code_list
+from pyptk.tasks.scenes.labelling import Labeller
+from pyptk.tasks.scenes.output import Output, write_code_list
 from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
 
 log = logging.getLogger(__name__)
@@ -68,6 +69,19 @@ class Scenes(Task[SceneOptions]):
 
     def model_context(self) -> dict[str, Any]:
         return super().model_context() | {"extent": self.description.samples["column"]}
+
+    @classmethod
+    def outputs(cls, outline: Dataset) -> dict[str, Any]:
+        pairs = zip(outline.classes, outline.codes, strict=True)
+        return {"classes": tuple(Class(name=name, codes=(str(code),)) for name, code in pairs)}
+
+    @classmethod
+    def imported_settings(cls, samples: Mapping[str, Any], up: Axis) -> dict[str, Any]:
+        if up != "z" or not (samples["column"] and samples["voxel"]):
+            raise UsageError(
+                "Give the sizes it had, in metres with z up: --set samples.column=8 --set samples.voxel=0.1"
+            )
+        return SceneSettings(**samples).stored()
 
     @classmethod
     def prepare(cls, dataset: Dataset, config: Config, base: Description | None = None) -> tuple[Self, dict[str, Any]]:

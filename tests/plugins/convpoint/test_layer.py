@@ -23,7 +23,7 @@ def published(layer, features, neighborhood):
             if len(near):
                 u = points[cloud, near] - queries[cloud, query]
                 r = u.detach().norm(dim=1).max()
-                v = u / (r if r > 0 else 1)
+                v = u / (layer.radius or (r if r > 0 else 1))
                 differences = (v[:, :, None] - layer.centers).flatten(1)
                 phi = layer.l3(layer.l2(layer.l1(differences).relu()).relu()).relu()
                 g = torch.einsum("jm,ji->mi", features[cloud, near], phi)
@@ -100,6 +100,14 @@ def test_mixing_first_matches_the_published_formulas(channels, width, k, dim, ra
 
 
 both_orders = pytest.mark.parametrize("width", [9, 16], ids=["mix last", "mix first"])
+
+
+@both_forms
+@both_orders
+def test_a_fixed_radius_replaces_the_longest_offset(native, width):
+    layer, *inputs = problem(radius=0.8, queries=40, size=20, width=width, native=native)
+    layer.radius = 0.8
+    assert_matches_published(layer, *inputs)
 
 
 @both_orders

@@ -4,7 +4,7 @@ import torch
 from pyptk import ops, registry
 
 CLASSIFIERS = ["pointnet-cls", "pointnet2-cls", "pointnet2-msg-cls", "pointnet2-3dnet"]
-every_model = pytest.mark.parametrize("name", [*CLASSIFIERS, "pointnet2-seg"])
+every_model = pytest.mark.parametrize("name", [*CLASSIFIERS, "pointnet2-seg", "pointnet2-part"])
 
 
 def create(name, channels=0, classes=5, **settings):
@@ -20,6 +20,8 @@ def create(name, channels=0, classes=5, **settings):
         ("pointnet2-cls", 0, 40, {}, 1_475_688),
         ("pointnet2-msg-cls", 0, 40, {}, 1_747_368),
         ("pointnet2-3dnet", 0, 10, {}, 559_034),
+        ("pointnet2-part", 3, 50, {}, 1_409_202),
+        ("convpoint-part", 0, 50, {}, 1_171_602),
         ("pointnet2-seg", 9, 13, {}, 968_269),
     ],
 )

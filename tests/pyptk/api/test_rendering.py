@@ -9,6 +9,7 @@ import trimesh
 import pyptk
 from ptk_datasets.solids import box
 from pyptk.data import transforms
+from pyptk.data.folder import object_folder
 from pyptk.errors import DataError, UsageError
 
 BRICK = [box((30, 20, 10), (100, 0, 0))]
@@ -62,7 +63,7 @@ def test_only_views_are_ever_replaced(save_mesh):
     pyptk.render("cad", views=2, overwrite=True)
     assert len(files("views")) == 2
     shutil.copy("cad/brick.off", "views/brick/mine.off")
-    for output, cause in (("views", "mine.off"), ("cad", "Inside"), ("cad/out", "Inside"), (".", "not a rendered")):
+    for output, cause in (("views", "mine.off"), ("cad", "Inside"), ("cad/out", "Inside"), (".", "you are in")):
         with pytest.raises(UsageError, match=cause):
             pyptk.render("cad", output=output, overwrite=True)
     assert Path("views/brick/mine.off").exists()
@@ -73,7 +74,7 @@ def test_a_failure_leaves_the_old_views_and_nothing_else(save_mesh):
     pyptk.render("cad", views=2)
     before = files("views")
     with pytest.raises(DataError, match=r"brick\.off.*smaller than a pixel"):
-        pyptk.render("cad", overwrite=True, units="mm", intrinsics="5,5,5,5", distance="900,900")
+        pyptk.render("cad", overwrite=True, units="mm", intrinsics="5,5,5,5", distance="30,30")
     Path("cad/broken.off").write_text("OFF\n3 1 0\n0 0 0\n")
     with pytest.raises(DataError, match=r"broken\.off"):
         pyptk.render("cad", overwrite=True)
@@ -86,3 +87,14 @@ def test_rendering_needs_meshes_and_no_torch(objects, save_mesh, python):
         pyptk.render(objects)
     save_mesh("brick.off", BRICK)
     assert python("import pyptk, sys; pyptk.render('brick.off', views=1); print('torch' in sys.modules)") == "False"
+
+
+def test_views_beside_their_meshes_are_no_class_and_views_as_a_split_are_known(save_mesh, make_object):
+    for number, name in enumerate("ab"):
+        save_mesh(f"cad/{name}.off", [box((1, 2, 3 + number), (0, 0, 0))])
+    pyptk.render("cad/a.off", output="cad/views", views=1)
+    assert pyptk.render("cad", output="data/train", views=1, units="mm")["classes"] == ["a", "b"]
+    Path("data/test/a").mkdir(parents=True)
+    np.save("data/test/a/real.npy", make_object("ball", 0))
+    dataset = object_folder(Path("data"))
+    assert (dataset.pose, dataset.units, len(dataset.splits["train"])) == ("any", "m", 2)

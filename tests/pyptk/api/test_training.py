@@ -64,7 +64,7 @@ def test_workers_can_be_spawned(train, objects, tiny, python):
         f"pyptk.train('convpoint-cls', {str(objects)!r}, epochs=2, output='spawned', "
         f"overrides={tiny | {'train.workers': 1, 'train.validation': 0}})"
     )
-    assert same_weights(train(overrides={"train.validation": 0}), pyptk.Run(Path("spawned"), None, {}))
+    assert same_weights(train(overrides={"train.validation": 0}), pyptk.Run(Path("spawned"), None, {}, None))
 
 
 def test_a_timed_run_records_its_steps_and_its_config_replays_it(train):

@@ -69,7 +69,9 @@ def test_a_real_lens_sets_the_number_of_points():
     (view,) = views(BALL, 1, points=10_000, metres=0.05, intrinsics="525,525,319.5,239.5", distance="1,1", noise=0)
     assert len(view) == pytest.approx(np.pi * (525 * 0.05) ** 2, rel=0.02)
     with pytest.raises(DataError, match="smaller than a pixel"):
-        views(BALL, 1, metres=1e-6, intrinsics="525,525,319.5,239.5", distance="1,1")
+        views(BALL, 1, metres=1e-3, intrinsics="5,5,319.5,239.5", distance="1,1")
+    with pytest.raises(DataError, match="in metres"):
+        views(BALL, 1, metres=0.05, distance="500,1000")
     with pytest.raises(UsageError, match="--units"):
         Camera(distance=(1, 2)).for_units(None)
 

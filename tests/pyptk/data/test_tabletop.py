@@ -3,6 +3,7 @@ import pytest
 
 import pyptk
 from ptk_datasets.solids import box, lathe
+from pyptk.data.transforms import turns
 from pyptk.data.views.tabletop import find_objects
 from pyptk.errors import DataError
 
@@ -53,6 +54,23 @@ def test_a_large_box_that_carries_or_touches_something_is_not_the_table(make_fra
     assert overlaps([pile], np.minimum(truth, 0), 1)[0] > 0.9
 
 
+@pytest.mark.parametrize("elevation", [45, 90])
+def test_an_empty_table_or_a_narrow_belt_wins_over_the_floor(make_frame, elevation):
+    empty, _ = make_frame([], background=ROOM[:1], elevation=elevation, table=(0.7, 0.5))
+    table = find_objects(empty)
+    assert (table.objects, table.plane[3]) == ([], pytest.approx(0.9 * np.sin(np.radians(elevation)), abs=0.01))
+    points, truth = make_frame(
+        [box((0.12, 0.1, 0.1), (0, 0.8, 0))], background=ROOM[:1], elevation=elevation, table=(2, 0.2)
+    )
+    assert overlaps(find_objects(points).objects, truth, 1)[0] > 0.8
+
+
+def test_a_bracket_is_no_vessel(make_frame):
+    arms = np.concatenate([box((0.2, 0.02, 0.04), (0.1, 0, 0)), box((0.02, 0.2, 0.04), (0, -0.1, 0))])
+    things = [arms @ turns([0, 0, np.pi / 4]) + [0, 0.95, 0], CAN * [0.4, 0.4, 1 / 3] + [0, 0.7, 0]]
+    assert len(find_objects(make_frame(things)[0]).objects) == 2
+
+
 def test_units_order_and_marks_for_no_depth_change_little(make_frame):
     points, _ = make_frame(THINGS)
     expected = find_objects(points).objects
@@ -71,6 +89,9 @@ def test_a_plane_from_the_empty_table_serves_again(make_frame):
     assert min(overlaps(again.objects, truth, 3)) > 0.8
     with pytest.raises(DataError, match="camera moved"):
         find_objects(make_frame(THINGS, elevation=80, distance=1.5)[0], plane=empty.plane)
+    for shift in (-0.03, -0.01, 0.005, 0.015):
+        with pytest.raises(DataError, match="camera moved"):
+            find_objects(points, plane=np.add(empty.plane, [0, 0, 0, shift]).tolist())
 
 
 def test_range_and_trained_sizes_leave_things_out(make_frame):
@@ -78,7 +99,7 @@ def test_range_and_trained_sizes_leave_things_out(make_frame):
     for table in (find_objects(points, reach=0.85), find_objects(points, spreads=(0.03, 0.04))):
         assert len(table.objects) == 1
         assert overlaps(table.objects, truth, 1)[0] > 0.8
-    assert len(table.oversized) == 1
+    assert len(table.unfit) == 1
 
 
 def test_frames_without_a_table_are_refused(make_frame):

@@ -85,9 +85,13 @@ def test_a_phase_changes_training_and_validation_but_not_the_final_scores(train,
 
 def test_a_new_run_takes_the_old_phases_files_away(train):
     train(steps=2)
-    Path("run/phase-mine.safetensors").write_text("mine")
+    Path("run/checkpoint.safetensors").unlink()
     train(steps=2, phases={})
-    assert [path.name for path in Path("run").glob("phase-*")] == ["phase-mine.safetensors"]
+    assert not list(Path("run").glob("phase-*"))
+    Path("mine").mkdir()
+    Path("mine/phase-clean.safetensors").write_text("mine")
+    with pytest.raises(UsageError, match="not from a run"):
+        train("mine")
 
 
 @pytest.mark.parametrize(

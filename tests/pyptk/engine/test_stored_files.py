@@ -39,7 +39,9 @@ def test_a_format_1_run_folder_resumes():
     run = pyptk.resume("run")
     assert pyptk.load("run").card.steps_done == stopped.steps
     assert pyptk.evaluate("run").confusion == run.scores["test"].confusion
-    assert pyptk.train(config=FORMAT_1 / "stopped-run/config.toml", dry_run=True).config == run.config
+    replayed = pyptk.train(config=FORMAT_1 / "stopped-run/config.toml", dry_run=True).config
+    assert replayed.model.items() >= run.config.model.items()
+    assert replayed.model_copy(update={"model": run.config.model}) == run.config
 
 
 def altered(change):

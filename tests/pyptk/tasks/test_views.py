@@ -111,6 +111,8 @@ def test_rows_and_tables(run, frame, make_frame):
         (number, name, name) for number, name in enumerate(PARTS, start=1)
     ]
     pyptk.predict(run.path, "frames", tabletop=True, output="out.csv")
+    with pytest.raises(UsageError, match="one of the inputs"):
+        pyptk.predict(run.path, "frames", tabletop=True, plane="out.csv", output="out.csv", overwrite=True)
     written = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
     assert [float(row["z"]) for row in written] == [row["position"][2] for row in rows]
 
@@ -121,7 +123,10 @@ def test_mistakes_name_their_cause(run, frame, trained, cad):
     Image.new("I;16", (320, 240)).save("depth.png")
     Path("cut.png").write_bytes(Path("depth.png").read_bytes()[:60])
     for source, options, cause in (
-        (points * 1000, {}, "--units"),
+        (points * 1000, {}, "times larger.*--units"),
+        (points * 100, {}, "times larger.*--units"),
+        (points, {"units": "mm"}, "far smaller.*--units"),
+        (points[:, 2].reshape(240, 320), {"intrinsics": LENS, "depth_scale": 1000}, "far smaller.*--depth-scale"),
         ("depth.png", {}, "--intrinsics"),
         ("depth.png", {"intrinsics": (525, 525, 319.5, 239.5)}, "320 x 240"),
         ("depth.png", {"intrinsics": "525,525"}, "needs more values"),
@@ -136,9 +141,9 @@ def test_mistakes_name_their_cause(run, frame, trained, cad):
         predictor.predict(points, largest=True)
     with pytest.raises(DataError, match=r"times larger.*--units"):
         predictor.predict(points[frame[1] == 0] * 1000)
-    with pytest.raises(DataError, match=r"was in mm.*--units"):
-        predictor.predict(cad / "cone.stl")
-    assert predictor.predict(cad / "cone.stl", units="mm").label == "cone"
+    with pytest.raises(DataError, match="add --tabletop"):
+        predictor.predict(points)
+    assert predictor.predict(cad / "cone.stl").label == "cone"
     with pytest.raises(UsageError, match="whole shapes"):
         pyptk.load(trained.path).predict(points, tabletop=True)
 
@@ -151,10 +156,26 @@ def test_a_view_model_trained_on_whole_clouds_is_refused(objects, tiny_views, fr
 
 def test_a_view_model_is_tuned_on_a_cameras_own_views(run, frame, tiny_views):
     points, truth = frame
-    crops = [pyptk.Item(points[truth == number], name) for number, name in enumerate(PARTS)]
-    dataset = pyptk.Dataset(splits={"train": crops}, units="m")
+    colored = pyptk.PointCloud(points, dict.fromkeys(("red", "green", "blue"), np.arange(len(points)) % 255))
+    crops = [pyptk.Item(colored.select(truth == number), name) for number, name in enumerate(PARTS)]
+    dataset = pyptk.Dataset(splits={"train": crops})
     tuned = pyptk.train("pointnet2-3dnet", dataset, init_from=run.path, overrides=tiny_views)
+    assert tuned.description.features == run.description.features
     assert len(pyptk.load(tuned.path).predict(points, tabletop=True)) == 3
+
+
+def test_a_cameras_clouds_beside_meshes_are_in_metres(cad, frame, tiny_views):
+    points, truth = frame
+    meshes = [pyptk.Item(cad / f"{name}.stl", name) for name in PARTS]
+
+    def with_crops(scale):
+        crops = [pyptk.Item(points[truth == number] * scale, name) for number, name in enumerate(PARTS)]
+        dataset = pyptk.Dataset(splits={"train": meshes, "test": crops})
+        return Classification.prepare(dataset, Config(samples={"points": 64, "views": 2, "units": "mm"}))[1]
+
+    assert max(abs(sample.features[0, 0]) for sample in with_crops(1)["test"]) < 2.5
+    with pytest.raises(DataError, match="taken in metres"):
+        with_crops(1000)
 
 
 def prepared(folder, **samples):
