@@ -12,10 +12,10 @@ from pyptk.contracts.dataset import Item
 from pyptk.data.objects import Pool
 from pyptk.errors import DataError, UsageError
 from pyptk.tasks.base import Infer, Samples
-from pyptk.tasks.classification.objects import ObjectReader, warn_of_dropped_rows
-from pyptk.tasks.classification.samples import ObjectSamples
-from pyptk.tasks.classification.settings import ObjectOptions
+from pyptk.tasks.classification.options import ObjectOptions
 from pyptk.tasks.classification.tabletop import Detection, Detections, Extractor
+from pyptk.tasks.objects.reading import ObjectReader, warn_of_dropped_rows
+from pyptk.tasks.objects.samples import ObjectSamples
 
 UNKNOWN = "unknown"
 _ITEMS_IN_MEMORY = 64

@@ -21,8 +21,9 @@ from pyptk.data.views.tabletop import Table, find_objects
 from pyptk.errors import DataError, UsageError
 from pyptk.io import depth
 from pyptk.ops.arrays import is_tensor, on_host
-from pyptk.tasks.classification import objects
-from pyptk.tasks.classification.settings import ObjectOptions, ObjectSettings
+from pyptk.tasks.classification.options import ObjectOptions
+from pyptk.tasks.objects import reading, sizes
+from pyptk.tasks.objects.settings import ObjectSettings
 
 log = logging.getLogger(__name__)
 
@@ -90,18 +91,18 @@ class Extractor:
         cloud, table = self._table(item)
         if table.unfit and not table.objects:
             spread = max(table.unfit) * self.metres
-            if error := objects.wrong_units(
-                item, spread, self._description, " or --depth-scale" * bool(self._options.intrinsics)
+            if error := sizes.wrong_units(
+                item, spread, self._description.spreads, " or --depth-scale" * bool(self._options.intrinsics)
             ):
                 raise error
         if table.unfit:
             log.warning("%s: left out %d things far from the size of any trained object.", item, len(table.unfit))
         table = replace(table, objects=table.objects[:1]) if self._options.largest else table
-        fields = objects.fields_of(self._description)
+        fields = reading.fields_of(self._description)
         parts = (Item(cloud.select(rows), name=str(item)) for rows in table.objects)
         pools = [load_pool(part, self._settings.pool_size, fields, cached=False) for part in parts]
         for pool in pools:
-            if error := objects.mismatch(item, pool, self._description.dim, fields):
+            if error := reading.mismatch(item, pool, self._description.dim, fields):
                 raise error
         return table, [replace(pool, up=table.plane[:3]) for pool in pools]
 

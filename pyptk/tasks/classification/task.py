@@ -20,13 +20,15 @@ from pyptk.data.classes import choose_classes
 from pyptk.data.folder import object_folder
 from pyptk.errors import DataError, UsageError, listed
 from pyptk.tasks.base import Batch, Example, Infer, InputFile, Task
-from pyptk.tasks.classification import preparation, table
-from pyptk.tasks.classification.objects import Labelled, ObjectReader
+from pyptk.tasks.classification import table
+from pyptk.tasks.classification.options import ObjectOptions
 from pyptk.tasks.classification.prediction import Namer, Prediction, voted
-from pyptk.tasks.classification.samples import ObjectSamples, Reading, Use
-from pyptk.tasks.classification.settings import ObjectOptions, ObjectSettings
 from pyptk.tasks.classification.tabletop import Detections
 from pyptk.tasks.metrics import Evaluator, Scores
+from pyptk.tasks.objects import preparation
+from pyptk.tasks.objects.reading import Labelled, ObjectReader
+from pyptk.tasks.objects.samples import ObjectSamples, Reading, Use
+from pyptk.tasks.objects.settings import ObjectSettings
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from pyptk.contracts.card import Description
 from pyptk.data import cache
 from pyptk.data.objects import Pool
 from pyptk.tasks.base import Infer, Sample
-from pyptk.tasks.classification.objects import Labelled
-from pyptk.tasks.classification.samples import ObjectSamples, Reading, Use
+from pyptk.tasks.objects.reading import Labelled
+from pyptk.tasks.objects.samples import ObjectSamples, Reading, Use
 from pyptk.tasks.parts import classes
 from pyptk.tasks.parts.settings import PartSettings
 

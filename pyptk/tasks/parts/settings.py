@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from pyptk.tasks.classification.settings import ObjectSettings
+from pyptk.tasks.objects.settings import ObjectSettings
 from pyptk.tasks.settings import LabellingOptions
 
 

@@ -25,10 +25,10 @@ from pyptk.data.sources import naming, read_source
 from pyptk.errors import DataError, UsageError, listed, unknown_name
 from pyptk.io import atomic
 from pyptk.tasks.base import Batch, Infer, InputFile, Task
-from pyptk.tasks.classification import preparation
-from pyptk.tasks.classification.objects import Labelled, ObjectReader
 from pyptk.tasks.labels import PointLabels, code_type, output_codes, targets_of
 from pyptk.tasks.metrics import Scores
+from pyptk.tasks.objects import preparation
+from pyptk.tasks.objects.reading import Labelled, ObjectReader
 from pyptk.tasks.parts import classes
 from pyptk.tasks.parts.samples import PartSamples, at_every_point
 from pyptk.tasks.parts.scores import PartEvaluator

@@ -18,7 +18,7 @@ from pyptk.data.features import scaled_features
 from pyptk.data.objects import Pool
 from pyptk.data.views.camera import USUAL_VIEWS, view_counts
 from pyptk.tasks.base import Sample, Samples
-from pyptk.tasks.classification.settings import DERIVED_FEATURES, SHAPE_FEATURES, SIZE_FEATURE, ObjectSettings
+from pyptk.tasks.objects.settings import DERIVED_FEATURES, SHAPE_FEATURES, SIZE_FEATURE, ObjectSettings
 
 Use = Literal["train", "val", "score", "predict"]
 

@@ -1,7 +1,6 @@
 """Reading objects, and checking that a model can take them."""
 
 import logging
-import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -16,16 +15,15 @@ from pyptk.data.objects import Pool, load_pool
 from pyptk.data.units import METRES
 from pyptk.errors import DataError, listed, raise_together
 from pyptk.tasks.base import choose_split, warn_of_overlap
-from pyptk.tasks.classification.samples import Reading
-from pyptk.tasks.classification.settings import DERIVED_FEATURES, SIZE_FEATURE, ObjectSettings
+from pyptk.tasks.objects.samples import Reading
+from pyptk.tasks.objects.settings import DERIVED_FEATURES, SIZE_FEATURE, ObjectSettings
+from pyptk.tasks.objects.sizes import wrong_units
 from pyptk.tasks.settings import Options
 
 log = logging.getLogger(__name__)
 
 _WIDEST_VIEW = 0.28
 """An object's RMS radius over its distance. Whole frames have about 0.35."""
-_EVIDENTLY_OTHER_UNITS = 20
-"""Times larger than every trained object, or smaller."""
 
 
 class Labelled(NamedTuple):
@@ -99,15 +97,6 @@ def mismatch(item: Item, pool: Pool, dim: int, fields: Sequence[str]) -> DataErr
 
 def check_all(objects: Iterable[Labelled], dim: int, fields: Sequence[str]) -> None:
     raise_together([error for found in objects if (error := mismatch(found.item, found.pool, dim, fields))])
-
-
-def wrong_units(item: Item, spread: float, description: Description, also: str = "") -> DataError | None:
-    """For an object whose RMS radius in metres is that, as its units were given or assumed."""
-    low, high = description.spreads or (0, math.inf)
-    if low / _EVIDENTLY_OTHER_UNITS <= spread <= high * _EVIDENTLY_OTHER_UNITS:
-        return None
-    factor = f"{spread / high:,.0f} times larger" if spread > high else "far smaller"
-    return DataError(f"{item}: it comes out {factor} than any trained object. Check --units{also}.")
 
 
 class ObjectReader:
@@ -187,4 +176,4 @@ class ObjectReader:
             return error
         if not units and known.units != "m" and not self.settings.partial:
             return DataError(f"{item}: its size matters, and the training data was in {known.units}. Give its --units.")
-        return wrong_units(item, pool.spreads[1] * reading.metres_in(pool), known)
+        return wrong_units(item, pool.spreads[1] * reading.metres_in(pool), known.spreads)

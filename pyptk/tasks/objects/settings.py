@@ -1,23 +1,19 @@
 """What can be set for objects. docs/settings.md explains each key."""
 
-from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from pyptk.contracts.dataset import Axis
-from pyptk.contracts.settings import split_numbers
 from pyptk.data.transforms import Rotation
-from pyptk.data.views.camera import Camera, Lens
-from pyptk.tasks.settings import Options, SampleSettings, Share
+from pyptk.data.views.camera import Camera
+from pyptk.tasks.settings import SampleSettings, Share
 
 SIZE_FEATURE = "log_size"
 """The logarithm of a sample's RMS radius in metres."""
 SHAPE_FEATURES = ("derived_nx", "derived_ny", "derived_nz", "derived_curvature")
 DERIVED_FEATURES = (*SHAPE_FEATURES, SIZE_FEATURE)
 """Those that are no field of the files. They follow the others, in this order."""
-
-Plane = Annotated[tuple[float, float, float, float], BeforeValidator(split_numbers)]
 
 
 class ObjectSettings(SampleSettings):
@@ -57,16 +53,3 @@ class ObjectSettings(SampleSettings):
     def pool_size(self) -> int:
         """How many of an object's points are kept to draw from."""
         return 2 * self.points
-
-
-class ObjectOptions(Options):
-    TABLETOP_ONLY: ClassVar = ("largest", "top", "range", "plane", "intrinsics", "depth_scale")
-
-    reject_below: Share = 0.0
-    tabletop: bool = False
-    largest: bool = False
-    top: PositiveInt = 3
-    range: PositiveFloat | None = None
-    plane: Plane | Path | None = None
-    intrinsics: Lens | None = None
-    depth_scale: PositiveFloat | None = None

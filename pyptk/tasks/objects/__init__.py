@@ -1,0 +1,1 @@
+"""What the tasks on single objects share: reading them, describing them, and drawing samples of them."""
