@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from pyptk.contracts.documents import json_text
 from pyptk.contracts.progress import Advance
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -29,8 +30,6 @@ def say(text: str) -> None:
 
 
 def show_json(document: Any) -> None:
-    from pyptk.io.tables import json_text
-
     print(json_text(document))
 
 

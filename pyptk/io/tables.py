@@ -2,11 +2,11 @@
 
 import csv
 import io
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pyptk.contracts.documents import json_text
 from pyptk.io.atomic import write_text
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -27,10 +27,3 @@ def write_csv(path: Path, headings: Sequence[str], rows: Sequence[Mapping[str, A
 
 def write_json(path: Path, document: Any) -> None:
     write_text(path, json_text(document) + "\n")
-
-
-def json_text(document: Any) -> str:
-    """A list has a line for each row, since a row may hold thousands of numbers."""
-    if not (isinstance(document, list) and document):
-        return json.dumps(document, indent=2)
-    return "[\n" + ",\n".join(f"  {json.dumps(row)}" for row in document) + "\n]"

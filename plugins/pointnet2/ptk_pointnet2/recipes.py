@@ -33,7 +33,7 @@ CLASSIFIER: dict[str, Recipe] = {
 VIEW_CLASSIFIER: dict[str, Recipe] = {
     "default": {
         "model": _MODERN_MODEL,
-        "samples": {"points": 2048, "views": 200, "jitter": 0.01},
+        "samples": {"points": 2048, "views": 200, "jitter": 0.01, "camera": {"noise": 0.03}},
         "train": {**_MODERN_TRAINING, "steps": 2000, "label_smoothing": 0.05, "votes": 1},
     },
     "paper": {
