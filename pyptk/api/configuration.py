@@ -1,5 +1,6 @@
 """Resolving a run's configuration. Later wins: the model's recipe, the dataset's, the config file, the arguments."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -59,7 +60,8 @@ def _assignment(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals):
         raise UsageError(f"--set takes key=value, such as train.batch_size=16, not '{text}'.")
-    for spelling in (value, f"[{value}]"):
+    numbers = re.sub(r"(?<![^\s,\[-])\.(?=\d)", "0.", value)  # TOML wants a digit before the point.
+    for spelling in (value, f"[{value}]", numbers, f"[{numbers}]"):
         try:
             return key, tomllib.loads(f"value = {spelling}")["value"]
         except tomllib.TOMLDecodeError:

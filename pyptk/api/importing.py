@@ -21,9 +21,11 @@ from pyptk.contracts.config import overlay
 from pyptk.contracts.dataset import Axis, Dataset
 from pyptk.contracts.imported import Converted, Foreign
 from pyptk.contracts.settings import split_names
+from pyptk.data.folder import ONLY_CATEGORY
 from pyptk.engine import model_file, models
 from pyptk.errors import DataError, UsageError, first_line, listed, unknown_name
 from pyptk.io import atomic
+from pyptk.tasks import Parts
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +46,7 @@ def import_weights(
     """Write a model file, and return its path. The keywords are the options of `ptk import`."""
     source = Path(weights)
     target = Path(output) if output else Path(source.name).with_suffix(".safetensors")
-    if target.is_dir():
+    if target.is_dir() or not target.suffix:
         target /= "model.safetensors"
     if target.resolve() in {Path(path).resolve() for path in (source, *(parts or {}).values())}:
         raise UsageError(f"{target} is one of the inputs. Write the model somewhere else with -o.")
@@ -58,6 +60,7 @@ def import_weights(
     asked = overlay(asked, {"dataset": {"name": found.dataset}}, configuration.nested(overrides))
     own_dataset = None if found.dataset else outline
     config, task_type = configuration.resolve(asked, base=None, parts={}, own_model=False, own_dataset=own_dataset)
+    up = up or config.samples.get("up")
     description = Description(
         task=task_type.name,
         **task_type.outputs(outline),
@@ -145,7 +148,12 @@ def _outline(found: Converted, task: str, entries: Sequence[str]) -> Dataset:
         names.append(name)
         numbers.append(int(code) if code else int(name) if name.isdecimal() else place)
         category, _, part = name.rpartition("/")
-        parts.setdefault(category or "object", {})[numbers[-1]] = part
+        category = (category or ONLY_CATEGORY) if task == Parts.name else ""
+        if category in list(parts)[:-1]:
+            raise UsageError(f"The parts of {category} must follow each other among the outputs, and in --classes.")
+        if numbers[-1] in parts.setdefault(category, {}):
+            raise UsageError(f"--classes gives {name} the code {numbers[-1]}, which is taken. Write each as NAME=CODE.")
+        parts[category][numbers[-1]] = part
     return Dataset(splits={}, task=task, classes=names, codes=numbers, parts=parts)
 
 

@@ -24,7 +24,7 @@ class Pictures:
         modules: list[tuple[str, Any]] = list(predictor.model.named_modules())
         self._own = {name or "model": module.draw for name, module in modules if hasattr(module, "draw")}
         for name in ("confusion", "mistakes", "features", *self._own):
-            atomic.check_writable(folder / f"{name}.png", overwrite=overwrite)
+            atomic.check_writable(folder / f"{name}.png", overwrite=overwrite, option="--plots")
 
     def draw(self, scores: Scores, examples: Sequence[Example]) -> None:
         from pyptk.viz import studies  # Only now: matplotlib is slow to import.

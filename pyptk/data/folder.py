@@ -23,6 +23,7 @@ _SPLIT_FOLDERS = {
     "validation": "val",
     "testing": "test",
 }
+ONLY_CATEGORY = "object"
 _LAS_SUFFIXES = (".las", ".laz")
 _NOTE_SUFFIXES = (".txt", ".csv", ".tsv", ".asc")
 _NOTES = ("readme", "license", "licence", "notes")
@@ -32,7 +33,7 @@ def object_folder(path: Path, *, flat_class: str | None = None) -> Dataset:
     """DIR/<class>/*, with optional train, val and test folders above or below the class.
 
     Files outside such a split are training data. In a flat folder of meshes, each mesh is a class, unless all
-    files there are of `flat_class`. `path` may be an archive.
+    files there are of `flat_class`, as labelled objects are. `path` may be an archive.
     """
     root = _unwrapped(as_folder(path))
     folders = [folder for folder in io.children(root) if folder.is_dir()]
@@ -41,7 +42,9 @@ def object_folder(path: Path, *, flat_class: str | None = None) -> Dataset:
     if strays:
         log.info("Taken for rendered views, and left out: %s.", listed(sorted(strays)))
     files = [file for file in io.files_under(root) if strays.isdisjoint(file.parents)]
-    has_classes = any(folder.name.lower() not in _SPLIT_FOLDERS for folder in folders if folder not in strays)
+    files = _without_predictions(files) if flat_class else files
+    tops = {file.relative_to(root).parts[0].lower() for file in files if file.parent != root}
+    has_classes = not tops <= _SPLIT_FOLDERS.keys()
     located = [
         (file, *_locate(file.relative_to(root).parts[:-1], has_classes)) for file in files if io.is_readable(file)
     ]
@@ -71,7 +74,7 @@ def object_folder(path: Path, *, flat_class: str | None = None) -> Dataset:
 
 def part_folder(path: Path) -> Dataset:
     """As `object_folder`, with a folder for each category, or none if there is only one."""
-    return dataclasses.replace(object_folder(path, flat_class="object"), task="parts")
+    return dataclasses.replace(object_folder(path, flat_class=ONLY_CATEGORY), task="parts")
 
 
 def scene_folder(path: Path) -> Dataset:
@@ -79,11 +82,7 @@ def scene_folder(path: Path) -> Dataset:
     if path.is_file() and io.is_readable(path):
         return Dataset(task="scenes", splits={"train": [Item(path)]})
     root = as_folder(path)
-    files = without_sidecars(list(filter(io.is_readable, io.files_under(root))))
-    if predicted := set(filter(receipts.is_prediction, files)):
-        files = [file for file in files if file not in predicted] or files
-        fate = "they are all that there is" if files[0] in predicted else "they are left out"
-        log.warning("A model labelled %s; %s.", listed(sorted(predicted), 3), fate)
+    files = _without_predictions(without_sidecars(list(filter(io.is_readable, io.files_under(root)))))
     if not files:
         raise DataError(f"{path}: no files of these kinds were found: {' '.join(io.SUFFIXES)}.")
     splits: dict[str, list[Item]] = {}
@@ -91,6 +90,14 @@ def scene_folder(path: Path) -> Dataset:
         named = (_SPLIT_FOLDERS.get(name.lower()) for name in file.relative_to(root).parts[:-1])
         splits.setdefault(next(filter(None, named), "train"), []).append(Item(file))
     return Dataset(task="scenes", splits=splits)
+
+
+def _without_predictions(files: list[Path]) -> list[Path]:
+    if predicted := set(filter(receipts.is_prediction, files)):
+        files = [file for file in files if file not in predicted] or files
+        fate = "they are all that there is" if files[0] in predicted else "they are left out"
+        log.warning("A model labelled %s; %s.", listed(sorted(predicted), 3), fate)
+    return files
 
 
 def without_sidecars(files: list[Path]) -> list[Path]:

@@ -24,7 +24,7 @@ from pyptk.data.views.camera import Subject
 from pyptk.errors import DataError
 from pyptk.io import atomic
 
-_POOL_VERSION = 2
+_POOL_VERSION = 3
 _WORTH_CACHING_BYTES = 1 << 18
 
 
@@ -37,6 +37,7 @@ class Pool:
     fields: (P,) each; colours are in 0..1.
     digest: of the whole object, so that a copy under another name is recognised.
     dropped: how many rows had no position.
+    codes: the distinct values of the label field in the whole object, if that was asked for.
     subject: the mesh, if views of it are wanted instead of these points.
     up: for a view, the vertical in the camera's frame.
     """
@@ -48,6 +49,7 @@ class Pool:
     digest: int
     from_mesh: bool
     dropped: int
+    codes: NDArray[np.float64]
     subject: Subject | None = None
     up: tuple[float, ...] = (0, -1, 0)
 
@@ -108,7 +110,8 @@ def _pool(cloud: PointCloud, size: int, wanted: Sequence[str], label_field: str 
     positions = points.positions - center
     scale = float(np.abs(positions).max()) or 1.0
     kept = {name: values.astype(np.float32) for name, values in points.fields.items()}
-    return Pool((positions / scale).astype(np.float32), center, scale, kept, _digest(cloud), from_mesh, dropped)
+    codes = np.unique(fields.get(label_field or "", [])).astype(np.float64)
+    return Pool((positions / scale).astype(np.float32), center, scale, kept, _digest(cloud), from_mesh, dropped, codes)
 
 
 def _digest(cloud: PointCloud) -> int:
@@ -129,9 +132,9 @@ def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str], label
         arrays = safetensors.numpy.load(entry.read_bytes())
         digest, from_mesh, dropped, *stored_stamp = arrays.pop("#facts").tolist()
         if stored_stamp == stamp:
-            frame = arrays.pop("#frame")
+            frame, codes = arrays.pop("#frame"), arrays.pop("#codes")
             return Pool(
-                arrays.pop("#positions"), frame[:-1], float(frame[-1]), arrays, digest, bool(from_mesh), dropped
+                arrays.pop("#positions"), frame[:-1], float(frame[-1]), arrays, digest, bool(from_mesh), dropped, codes
             )
 
     pool = load_pool(item, size, fields, cached=False, label_field=label_field)
@@ -142,6 +145,7 @@ def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str], label
         with atomic.replacing(entry, durable=False) as partial:
             arrays = {
                 "#facts": facts,
+                "#codes": pool.codes,
                 "#frame": np.append(pool.center, pool.scale),
                 "#positions": np.ascontiguousarray(pool.positions),
                 **pool.fields,

@@ -44,6 +44,7 @@ def initialize_from(
     changed = {
         "num_classes": [found.name for found in old.classes] != [found.name for found in new.classes],
         "in_channels": [found.name for found in old.features] != [found.name for found in new.features],
+        "num_categories": [found.name for found in old.categories] != [found.name for found in new.categories],
     }
     own = model.state_dict()
     fresh: set[str] = set()

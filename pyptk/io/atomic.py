@@ -35,14 +35,14 @@ def remove_partials(path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def check_writable(path: Path, *, overwrite: bool) -> None:
+def check_writable(path: Path, *, overwrite: bool, option: str = "-o") -> None:
     """Raise now what would otherwise fail after the work. Creates nothing."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder, but a file is to be written there.")
     if path.exists() and not overwrite:
-        raise UsageError(f"{path} exists. Choose another place with -o, or replace it with --overwrite.")
+        raise UsageError(f"{path} exists. Choose another place with {option}, or replace it with --overwrite.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     try:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another place with -o.") from error
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another place with {option}.") from error

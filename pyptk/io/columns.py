@@ -66,7 +66,10 @@ def from_named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> Poin
 
 
 def guessed_names(table: NDArray[Any]) -> list[str]:
-    """For a table (N, C) with positions first. Three further columns are normals or colours, if their values are."""
+    """For a table (N, C) with positions first. Three further columns are normals or colours, if their values are.
+
+    Normals may have one more column after them, such as a label.
+    """
     if table.ndim != 2 or not 2 <= table.shape[1] <= MOST_UNNAMED_COLUMNS or table.dtype.kind not in "fiu":
         raise DataError(
             f"Expected numbers with one row per point, shape (N, 2 to {MOST_UNNAMED_COLUMNS}), "
@@ -78,10 +81,10 @@ def guessed_names(table: NDArray[Any]) -> list[str]:
     counts_up = (steps == 1).all() if len(steps) < 20 else (steps >= 1).all() and (steps == 1).mean() > 0.2
     if rest.shape[1] and len(steps) > 2 and counts_up and not (sample[:, 0] % 1).any():
         raise DataError("The first column counts the rows, so it may not be x. Remove it, or name the columns.")
-    if rest.shape[1] == 3 and len(rest):
-        if np.mean(np.abs(np.linalg.norm(rest.astype(np.float64), axis=1) - 1) < 0.02) > 0.9:
-            return [*"xyz", *NORMAL_FIELDS]
-        if ((rest >= 0) & (rest <= 255) & (rest == np.floor(rest))).all():
+    if rest.shape[1] in (3, 4) and len(rest):
+        if np.mean(np.abs(np.linalg.norm(rest[:, :3].astype(np.float64), axis=1) - 1) < 0.02) > 0.9:
+            return [*"xyz", *NORMAL_FIELDS, "column7"][: table.shape[1]]
+        if rest.shape[1] == 3 and ((rest >= 0) & (rest <= 255) & (rest == np.floor(rest))).all():
             return [*"xyz", *COLOR_FIELDS]
     return [*"xyz"[: table.shape[1]], *(f"column{number}" for number in range(4, table.shape[1] + 1))]
 

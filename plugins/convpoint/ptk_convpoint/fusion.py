@@ -63,6 +63,8 @@ class Fusion(nn.Module):
         if self.geometry.plan != self.plan or neighbors > self.plan["cv0"].k:
             raise UsageError("Both networks need the same points and neighbors, and no fewer than model.neighbors.")
 
+        if self.plan["cv0"].count:
+            raise UsageError("A fusion joins its networks at every point, so they cannot have first_points.")
         channels = (self.color.head.in_features + self.geometry.head.in_features, *widths)
         arguments = layer_arguments(layer, layer_settings, bias=False)
         self.blocks = nn.ModuleList(LayerBlock(layer, *pair, **arguments) for pair in itertools.pairwise(channels))

@@ -23,6 +23,8 @@ _RESIDUAL_NEIGHBORS = 12
 def layer_arguments(layer: str, layer_settings: LayerSettings, **context: Any) -> dict[str, Any]:
     for name in (layer_settings or {}).keys() - {layer, *registry.layers.names()}:
         raise UsageError(unknown_name("layer in model.layer_settings", name, registry.layers.names()))
+    if "radius" in (layer_settings or {}).get(layer, {}):
+        raise UsageError("Each layer has a radius of its own: set model.radii.")
     return context | (layer_settings or {}).get(layer, {})
 
 

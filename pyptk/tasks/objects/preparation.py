@@ -100,6 +100,7 @@ def _inheriting(settings: ObjectSettings, base: Description) -> ObjectSettings:
     inherited = {
         "partial": settings.partial or had.partial,
         "geometry": settings.geometry or had.geometry,
+        "metres": settings.metres or had.metres,
         "model_up": had.model_up,
         "size": bool(had.size) if settings.size is None else settings.size,
         "features": () if settings.features is None and not fields_of(base) else settings.features,
@@ -126,7 +127,7 @@ def _decided(
         log.info("The clouds are taken for whole shapes. If a depth camera saw them, add --set samples.partial=true.")
     if meshes and meshes < len(pools) and not settings.partial:
         log.warning("Beside the meshes, %d clouds are taken for a depth camera's views.", len(pools) - meshes)
-    if settings.size and not units:
+    if (settings.size or settings.metres) and not units:
         raise UsageError("The model is to use real size, so give the objects' --units.")
     size = bool(units) if settings.size is None else settings.size
     camera = settings.camera.for_units(units)

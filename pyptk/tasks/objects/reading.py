@@ -104,7 +104,7 @@ class ObjectReader:
 
     def __init__(self, description: Description, settings: ObjectSettings) -> None:
         self.description, self.settings, self._fields = description, settings, fields_of(description)
-        self.uses_size = any(feature.name == SIZE_FEATURE for feature in description.features)
+        self.uses_size = settings.metres or any(feature.name == SIZE_FEATURE for feature in description.features)
 
     def as_trained(self) -> Reading:
         known = self.description

@@ -125,7 +125,10 @@ class ObjectSamples(Samples):
 
         matrix = self._random_map(rng) if training else np.eye(self._dim, dtype=np.float32)
         matrix = matrix[:, self._model_axes]
-        points = transforms.into_unit_ball(points @ matrix)
+        points = points @ matrix
+        points = (
+            (points - points.mean(0)) * np.float32(metres) if settings.metres else transforms.into_unit_ball(points)
+        )
         if self._normals:
             features[:, self._normals] = transforms.mapped_normals(features[:, self._normals], matrix)
         if training and (settings.zoom or settings.shift):

@@ -34,6 +34,7 @@ class ObjectSettings(SampleSettings):
     val_jitter: NonNegativeFloat = 0.0
     balance: Share = 0.3
     size: bool | None = None
+    metres: bool = False
     geometry: bool = False
     model_up: Axis = "z"
     views: NonNegativeInt = 0

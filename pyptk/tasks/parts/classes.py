@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyptk.contracts.card import Class, Description
 from pyptk.contracts.dataset import Item
 from pyptk.errors import DataError, listed
+from pyptk.tasks.objects.reading import Labelled
 
 _MOST_PARTS = 256
 
@@ -40,6 +41,12 @@ def codes_in(item: Item, fields: Mapping[str, NDArray[Any]], label_field: str) -
         shown = listed(np.unique(labels), 3)
         raise DataError(f"{item}: '{label_field}' should hold small whole codes, not {shown}. See --label-field.")
     return np.asarray(labels.clip(-1), np.int64)
+
+
+def every_code(found: Labelled, label_field: str) -> set[int]:
+    """Of the whole object, and not only of its pool."""
+    fields = {label_field: found.pool.codes} if label_field in found.pool.fields else {}
+    return set(codes_in(found.item, fields, label_field).tolist()) - {-1}
 
 
 def outputs_of(codes: NDArray[np.int64], classes: Sequence[Class], span: slice) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """From labelled objects to a part model's inputs, and from its answers back to every point."""
 
 import hashlib
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,11 +13,14 @@ from pyptk.cloud import LABEL_FIELD
 from pyptk.contracts.card import Description
 from pyptk.data import cache
 from pyptk.data.objects import Pool
+from pyptk.errors import listed
 from pyptk.tasks.base import Infer, Sample
 from pyptk.tasks.objects.reading import Labelled
 from pyptk.tasks.objects.samples import ObjectSamples, Reading, Use
 from pyptk.tasks.parts import classes
 from pyptk.tasks.parts.settings import PartSettings
+
+log = logging.getLogger(__name__)
 
 
 class PartSamples(ObjectSamples):
@@ -37,6 +41,15 @@ class PartSamples(ObjectSamples):
             codes = np.full(len(pool.positions), -1)
             codes = codes if use == "predict" else classes.codes_in(item, pool.fields, self.label_field)
             self.outputs.append(classes.outputs_of(codes, description.classes, spans[category]).astype(np.int16))
+        if use != "predict":
+            self._warn_of_other_codes(objects, description)
+
+    def _warn_of_other_codes(self, objects: Sequence[Labelled], description: Description) -> None:
+        names = [category.name for category in description.categories]
+        found = {(names[one.label], code) for one in objects for code in classes.every_code(one, self.label_field)}
+        if others := found - {(one.category, int(one.codes[0])) for one in description.classes}:
+            shown = listed(f"{code} of {category}" for category, code in sorted(others))
+            log.warning("The model has no part for these codes, so their points are left out: %s.", shown)
 
     def fingerprint(self) -> str:
         return cache.key(super().fingerprint(), hashlib.sha256(np.concatenate(self.outputs).tobytes()).hexdigest())

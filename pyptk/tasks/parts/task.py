@@ -20,7 +20,8 @@ from pyptk.contracts.dataset import Dataset, Item
 from pyptk.contracts.settings import parse
 from pyptk.data.classes import class_indices
 from pyptk.data.features import named_fields
-from pyptk.data.folder import label_key, part_folder
+from pyptk.data.folder import ONLY_CATEGORY, label_key, part_folder
+from pyptk.data.scenes import receipts
 from pyptk.data.sources import naming, read_source
 from pyptk.errors import DataError, UsageError, listed, unknown_name
 from pyptk.io import atomic
@@ -69,10 +70,10 @@ class Parts(Task[PartOptions]):
         field = settings.label_field or LABEL_FIELD
         known, splits = preparation.describe(cls.name, dataset, settings, config.train.validation, base, field)
         found: list[set[int]] = [set() for _ in known.classes]
-        for item, pool, category in splits["train"]:
-            found[category].update(np.unique(classes.codes_in(item, pool.fields, field)).tolist())
+        for one in splits["train"]:
+            found[one.label] |= classes.every_code(one, field)
         parts = {
-            category.name: dataset.parts.get(category.name) or {code: str(code) for code in sorted(codes - {NO_PART})}
+            category.name: dataset.parts.get(category.name) or {code: str(code) for code in sorted(codes)}
             for category, codes in zip(known.classes, found, strict=True)
         }
         if max(map(len, parts.values())) < 2:
@@ -114,7 +115,10 @@ class Parts(Task[PartOptions]):
 
     def evaluate(self, dataset: Dataset, split: str | None, infer: Infer, options: PartOptions) -> Scores:
         field = options.label_field or self._label_field
-        name, objects, reading = self._reader.to_score(dataset, split, self.description.categories, options, field)
+        categories = self.description.categories
+        if len(categories) == 1 and dataset.class_names() == [ONLY_CATEGORY]:
+            categories = (Class(name=ONLY_CATEGORY, codes=(ONLY_CATEGORY,)),)
+        name, objects, reading = self._reader.to_score(dataset, split, categories, options, field)
         known = self.description.model_copy(update={"samples": self.description.samples | {"label_field": field}})
         samples = PartSamples(objects, known, reading, seed=options.seed, use="val" if name == "val" else "score")
         return replace(self.score(samples, infer, options.votes), split=name)
@@ -139,16 +143,19 @@ class Parts(Task[PartOptions]):
         with progress.track("Predicting", len(targets)) as advance:
             for path, target in targets.items():
                 try:
-                    yield self._written(path, target, infer, options)
+                    row = self._written(path, target, infer, options)
                 except DataError as error:
                     yield error
+                else:
+                    receipts.save(target, path, model_digest, row)
+                    yield row
                 advance(1)
 
     def _written(self, path: Path, target: Path, infer: Infer, options: PartOptions) -> dict[str, Any]:
         cloud, answer = self._labels(Item(path), infer, options)
         field, codes = options.written_field(self._label_field), answer.labels
         if (before := named_fields(cloud, [field]).get(field)) is not None:
-            codes = np.where(codes == NO_PART, np.nan_to_num(before), codes).astype(np.int64)
+            codes = np.where(codes == NO_PART, np.nan_to_num(before, nan=NO_PART), codes).astype(np.int64)
         values = {field: codes.astype(code_type(codes))}
         values |= {"confidence": answer.confidence} if options.confidence else {}
         done = 0
@@ -194,7 +201,7 @@ class Parts(Task[PartOptions]):
         indices = class_indices(self.description.categories) | {label_key(name): n for n, name in enumerate(names)}
         if options.category and label_key(options.category) not in indices:
             raise UsageError(unknown_name("category", options.category, names))
-        folders = Path(item.source).resolve().parts[-2:-4:-1] if isinstance(item.source, str | PathLike) else ()
+        folders = Path(item.source).absolute().parts[-2:-4:-1] if isinstance(item.source, str | PathLike) else ()
         for name in (options.category, *(names if len(names) == 1 else folders)):
             if name and label_key(name) in indices:
                 return indices[label_key(name)]

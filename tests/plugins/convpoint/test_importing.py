@@ -167,6 +167,10 @@ def test_a_users_own_classes():
             imported(state, classes=classes)
     predictor = imported({f"module.{key}": value for key, value in state.items()}, classes="c,a,b")
     assert list(predictor.predict(np.random.default_rng(0).random((50, 2))).probabilities) == ["c", "a", "b"]
+    with pytest.raises(UsageError, match="follow each other"):
+        imported(state_dict(SMALL, 1, 3), classes="chair/seat,table/top,chair/leg")
+    with pytest.raises(UsageError, match="which is taken"):
+        imported(state_dict(BIG, 3, 2), classes="ground=1,roof")
     with pytest.raises(UsageError, match=r"samples\.column"):
         imported(state_dict(BIG, 3, 2), classes="ground=2,roof=6")
     scene = imported(

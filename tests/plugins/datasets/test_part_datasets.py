@@ -72,6 +72,7 @@ def test_the_real_sample(real_data, caplog):
     run = pyptk.train("convpoint-part", "shapenetpart", data=data, features="normals", votes=1, overrides=settings)
     assert [one.codes[0] for one in run.description.classes] == [*map(str, range(44, 50))]
     assert set(run.scores["test"].per_category) == {"Skateboard", "Table"}
+    assert len(pyptk.predict(run.path, data / "04379243", category="table")) == 2
     assert "but not there" in caplog.text
     assert "also training data" in caplog.text
 

@@ -7,6 +7,7 @@ from PIL import Image
 
 import pyptk
 from pyptk import registry
+from pyptk.api.configuration import nested
 from pyptk.contracts.config import Config
 from pyptk.engine.runner import Runner
 from pyptk.errors import DataError, UsageError
@@ -96,3 +97,19 @@ def test_fixed_radii_make_a_network_see_size():
     for radii, blind in ((None, True), ([4, 4], False)):
         model = registry.models.create("convpoint-cls", radii=radii, **sizes).eval()
         assert torch.allclose(model(points, seeds=seeds), model(points / 2, seeds=seeds)) == blind
+
+
+def test_samples_can_stay_in_metres(make_object):
+    ball = make_object("ball", 0, 500)
+    items = [pyptk.Item(ball / np.linalg.norm(ball[0]) * size + 999, str(size)) for size in (20, 50)]
+    config = Config(samples={"metres": True, "units": "mm"})
+    _, splits = Classification.prepare(pyptk.Dataset(splits={"train": items, "test": items}), config)
+    radii = [np.linalg.norm(sample.points, axis=1).mean() for sample in splits["test"]]
+    assert radii == pytest.approx([0.02, 0.05], rel=0.02)
+
+
+def test_numbers_may_start_with_their_point():
+    assert nested(["model.radii=.2, -.5,1.5", "dataset.edition=a.1"]) == {
+        "model": {"radii": [0.2, -0.5, 1.5]},
+        "dataset": {"edition": "a.1"},
+    }

@@ -133,6 +133,44 @@ def test_a_flat_folder_is_one_category_and_files_gain_the_field():
     assert set(pyptk.read("labelled/new.csv").fields["classification"]) <= {0, 7}
 
 
+def test_predictions_are_never_learned_and_one_category_needs_no_folder():
+    for number in range(3):
+        save(f"data/pin/{number}.csv", *two_parts("pin", number))
+    run = pyptk.train("convpoint-part", "data", epochs=1, overrides=TINY)
+    for _ in range(2):
+        assert len(pyptk.predict(run.path, "data", output="data/labelled", overwrite=True)) == 3
+    assert Parts.open_folder(Path("data")).class_names() == ["pin"]
+    assert pyptk.evaluate(run.path, "data/pin", split="train").count == 600
+
+
+def test_a_rare_part_is_a_class_and_an_unknown_one_is_named(caplog):
+    points, labels = two_parts("pin", 0, 20_000)
+    rare, other = (
+        pyptk.Item(pyptk.PointCloud(points + code, {"classification": np.append(labels[1:], code)}), "pin")
+        for code in (3, 4)
+    )
+    dataset = pyptk.Dataset(task="parts", splits={"train": [rare, rare], "test": [other]})
+    assert Parts.prepare(dataset, Config(samples={"points": 16}))[0].class_names == ["pin/0", "pin/3", "pin/7"]
+    assert "left out: 4 of pin" in caplog.text
+
+
+def test_a_link_keeps_its_folders_category_and_a_row_without_a_place_gets_no_part(run):
+    points, labels = two_parts("pin", 0)
+    points[0] = np.nan
+    save("lamp/a.csv", points, np.append(np.nan, labels[1:]))
+    Path("pin").mkdir()
+    Path("pin/a.csv").symlink_to("../lamp/a.csv")
+    (row,) = pyptk.predict(run.path, "pin")
+    assert (row["category"], pyptk.read(row["output"]).fields["classification"][0]) == ("pin", -1)
+
+
+def test_a_model_that_is_told_the_category_is_tuned_on_fewer(folder):
+    settings = {"samples.points": 32, "train.steps": 1, "train.votes": 1}
+    first = pyptk.train("pointnet2-part", folder, overrides=settings)
+    tuned = pyptk.train("pointnet2-part", folder, classes="pin", init_from=first.path, overrides=settings)
+    assert list(tuned.scores["test"].per_category) == ["pin"]
+
+
 def test_a_meshs_labels_are_not_blended():
     mesh = pyptk.Mesh(np.eye(3), {"classification": np.array([2, 2, 40])}, faces=[[0, 1, 2]])
     dataset = pyptk.Dataset(task="parts", splits={"train": [pyptk.Item(mesh, "a")] * 2})
