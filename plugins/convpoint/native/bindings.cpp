@@ -96,8 +96,9 @@ PYBIND11_MODULE(_native, module) {
   using namespace convpoint;
   module.attr("KERNEL_SIZE") = kKernel;
   py::class_<Neighborhoods>(module, "Neighborhoods")
-      .def(py::init(&neighborhoods), exact("points"), exact("queries"), exact("indices"), exact("counts"), py::arg("normalize"),
-           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>());
+      .def(py::init(&neighborhoods), exact("points"), exact("queries"), exact("indices"), exact("counts"),
+           py::arg("normalize"), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(),
+           py::keep_alive<1, 5>());
   py::class_<Aggregation>(module, "Aggregation")
       .def(py::init(&aggregation), py::arg("near"), exact("features"), exact("mlp"), py::keep_alive<1, 2>(),
            py::keep_alive<1, 3>(), py::keep_alive<1, 4>())

@@ -54,7 +54,8 @@ struct Neighborhoods : ptk::Neighborhoods {
       edges[j] = {dx, dy, dz, 1};
       reach = std::max(reach, dx * dx + dy * dy + dz * dz);
     }
-    const float scale = normalize && reach > 0 ? 1 / std::sqrt(reach) : 1, share = 1.0f / std::max<Index>(real, 1);
+    const float scale = normalize && reach > 0 ? 1 / std::sqrt(reach) : 1,
+                share = 1.0f / std::max<Index>(real, 1);
     for (Index j = 0; j < real; ++j) {
       edges[j] = {edges[j].x * scale, edges[j].y * scale, edges[j].z * scale, edges[j].share * share};
     }
