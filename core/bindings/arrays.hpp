@@ -21,6 +21,7 @@ Clouds<T> as_clouds(const Array<T>& array) {
 void bind_camera(py::module_& module);
 void bind_clusters(py::module_& module);
 void bind_planes(py::module_& module);
+void bind_pooling(py::module_& module);
 void bind_grids(py::module_& module);
 void bind_normals(py::module_& module);
 void bind_neighbors(py::module_& module);

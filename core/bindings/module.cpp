@@ -5,6 +5,7 @@ PYBIND11_MODULE(_core, module) {
   ptk::bindings::bind_camera(module);
   ptk::bindings::bind_clusters(module);
   ptk::bindings::bind_planes(module);
+  ptk::bindings::bind_pooling(module);
   ptk::bindings::bind_grids(module);
   ptk::bindings::bind_normals(module);
   ptk::bindings::bind_neighbors(module);

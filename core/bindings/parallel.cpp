@@ -23,6 +23,7 @@ constexpr BorrowedLoop kLoop{run, thread_count};
 void bind_parallel(py::module_& module) {
   module.attr("parallel_loop") = py::capsule(&kLoop, kBorrowedLoopName);
   module.def("thread_count", &thread_count);
+  module.def("instruction_set", &instruction_set);
   module.def(
       "set_threads",
       [](int count, std::uintptr_t team) { set_threads(count, reinterpret_cast<ThreadTeam>(team)); },

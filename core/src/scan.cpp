@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ptk/parallel.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "scan.cpp"
 #include <hwy/foreach_target.h>  // Compiles the rest of this file once per instruction set.
@@ -228,6 +230,8 @@ PTK_INSTANTIATE(float)
 PTK_INSTANTIATE(double)
 #undef PTK_INSTANTIATE
 
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
 }  // namespace HWY_NAMESPACE
 }  // namespace ptk
 HWY_AFTER_NAMESPACE();
@@ -256,6 +260,9 @@ namespace ptk {
   }
 PTK_DISPATCH(float)
 PTK_DISPATCH(double)
+
+HWY_EXPORT(target_name);
+const char* instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
 
 }  // namespace ptk
 #endif

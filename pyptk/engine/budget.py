@@ -11,6 +11,7 @@ from typing import Any
 from torch import Tensor
 
 from pyptk.contracts import progress
+from pyptk.engine import memory
 from pyptk.engine.learner import Learner
 from pyptk.engine.runner import Runner
 from pyptk.engine.schedule import Schedule
@@ -52,7 +53,7 @@ def measure_pace(runner: Runner, task: Task[Any], schedule: Schedule, samples: S
     endless = dataclasses.replace(schedule, steps=1 << 30)
     weights = copy.deepcopy(runner.model.state_dict())
     learner = Learner(runner, task, endless)
-    with progress.track("Timing a few steps", None):
+    with progress.track("Timing a few steps", None), memory.recycled():
         batches, step = runner.batches(samples, endless.batches(samples, 0), endless.steps), 0.0
         for phase in endless.phases:
             share = phase.steps / endless.steps

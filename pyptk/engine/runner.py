@@ -72,9 +72,10 @@ class Runner:
         self._wrapped = fabric.setup_module(model)
         self._workers = workers
         self._keywords = inspect.signature(model.forward).parameters.keys() & _KEYWORDS
-        self._plan: Plan | None = getattr(model, "plan", None) if "neighborhoods" in self._keywords else None
 
-    def batches(self, samples: Samples, keys: Iterable[Sequence[Key]], count: int) -> Generator[Batch, None, None]:
+    def batches(
+        self, samples: Samples, keys: Iterable[Sequence[Key]], count: int, *, training: bool = True
+    ) -> Generator[Batch, None, None]:
         """The `count` batches of those keys, on the device, with the model's plan already executed."""
         workers, start_method = self._workers, None
         if workers is None:
@@ -87,7 +88,7 @@ class Runner:
         loader: Iterable[Any] = torch.utils.data.DataLoader(
             samples,
             batch_sampler=keys,  # type: ignore[arg-type]  # Keys need not be integers.
-            collate_fn=functools.partial(_collate, self._plan),
+            collate_fn=functools.partial(_collate, plan_of(self.model, training=training)),
             num_workers=workers,
             multiprocessing_context=start_method,
             pin_memory=self.fabric.device.type == "cuda",
@@ -122,10 +123,18 @@ class Runner:
         if self.model.training:
             self.model.eval()
         groups = [keys[first : first + self.batch_size] for first in range(0, len(keys), self.batch_size)]
-        for batch in self.batches(samples, groups, len(groups)):
+        for batch in self.batches(samples, groups, len(groups), training=False):
             with torch.no_grad(), seeded(0, self.fabric.device):
                 answer = call(batch)
             yield answer.float().cpu()
+
+
+def plan_of(model: nn.Module, *, training: bool = False) -> Plan | None:
+    """The model's geometry, if it takes it ready made."""
+    if "neighborhoods" not in inspect.signature(model.forward).parameters:
+        return None
+    plan: Plan | None = (training and getattr(model, "training_plan", None)) or getattr(model, "plan", None)
+    return plan
 
 
 @contextmanager

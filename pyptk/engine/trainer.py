@@ -17,7 +17,7 @@ from torch import Tensor
 
 from pyptk.contracts import progress
 from pyptk.contracts.config import Stage
-from pyptk.engine import model_file
+from pyptk.engine import memory, model_file
 from pyptk.engine.learner import Learner
 from pyptk.engine.run_folder import Checkpoint, Row, RunFolder, RunState
 from pyptk.engine.schedule import Phase, Schedule
@@ -52,6 +52,7 @@ class Trainer:
         """Raises `Interrupted`, after saving, on Ctrl-C or SIGTERM."""
         with (
             _deferred_stop() as stop,
+            memory.recycled(),
             _tensorboard(self._folder.tensorboard, self._step) as board,
             progress.track("Training", self._schedule.end, self._step) as advance,
         ):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pyptk.ops import Neighborhood
+from pyptk.ops.arrays import is_traced
 
 
 def runs_natively(neighborhood: Neighborhood[Tensor], *tensors: Tensor | None) -> bool:
@@ -15,7 +16,7 @@ def runs_natively(neighborhood: Neighborhood[Tensor], *tensors: Tensor | None) -
         all(tensor is None or (tensor.is_cpu and tensor.dtype == torch.float32) for tensor in (*tensors, *positions))
         and neighborhood.indices.numel() > 0
         and not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in positions))
-        and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling() or torch.jit.is_tracing())
+        and not (torch.is_autocast_enabled("cpu") or is_traced())
     )
 
 

@@ -24,6 +24,7 @@ class PlannedNetwork(nn.Module, ABC):
     """
 
     head: nn.Linear
+    training_plan: dict[str, Step] | None = None
 
     def __init__(self, in_channels: int, dropout: float, *, positions: int = 0, categories: int = 0) -> None:
         super().__init__()
@@ -52,7 +53,8 @@ class PlannedNetwork(nn.Module, ABC):
                 f"This model takes points (B, N, D) with {self.in_channels} feature channels, "
                 f"not {tuple(points.shape)} with {channels}."
             )
-        neighborhoods = neighborhoods or ops.neighborhoods(self.plan, points, seeds)
+        plan = (self.training and self.training_plan) or self.plan
+        neighborhoods = neighborhoods or ops.neighborhoods(plan, points, seeds)
         dtype = self.head.weight.dtype
         inputs = [points.to(dtype)] * bool(self.positions) + ([features] if features is not None and channels else [])
         if self.categories:

@@ -1,8 +1,8 @@
 """Geometry for NumPy arrays and torch tensors. Importing this does not import torch.
 
 Operators take (N, D) or (B, N, D) positions, D being 2 or 3, and answer in kind, on the input's device.
-float64 and integer positions are searched in float64, and the others in float32. Results carry no gradient,
-and depend neither on the thread count nor on the other clouds of a batch. Empty clouds and non-finite
+float64 and integer positions are searched in float64, and the others in float32. Geometry carries no gradient.
+Results depend neither on the thread count nor on the other clouds of a batch. Empty clouds and non-finite
 coordinates raise `UsageError`.
 """
 
@@ -12,6 +12,7 @@ from pyptk.ops.indexing import gather
 from pyptk.ops.neighbors import Ball, Nearest, ball_query, knn, transfer_labels
 from pyptk.ops.normals import LocalShape, estimate_normals, local_shape
 from pyptk.ops.plan import Neighborhood, neighborhoods
+from pyptk.ops.pooling import gather_max
 from pyptk.ops.sampling import ScoreSample, farthest_point_sample, random_sample, score_sample
 from pyptk.ops.segments import PlaneFit, cluster, fit_plane, hull_distance, merge_clusters
 from pyptk.ops.threads import parallel_loop, set_num_threads
@@ -34,6 +35,7 @@ __all__ = [
     "farthest_point_sample",
     "fit_plane",
     "gather",
+    "gather_max",
     "hull_distance",
     "knn",
     "local_shape",

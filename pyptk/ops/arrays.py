@@ -29,6 +29,12 @@ def is_tensor(value: object) -> TypeGuard["Tensor"]:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def is_traced() -> bool:
+    """Whether torch is recording its operations, to compile or export them. Native code would be left out."""
+    torch = sys.modules["torch"]
+    return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
+
+
 def shape_of(clouds: Any, name: str = "points") -> tuple[int, ...]:
     shape = tuple(np.shape(clouds))
     if len(shape) not in (2, 3) or shape[-1] not in (2, 3):
