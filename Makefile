@@ -27,9 +27,10 @@ setup: .venv/.built
 	$(PIP) pip scikit-build-core pybind11 cmake ninja 'patchelf; sys_platform == "linux"'
 	@touch $@
 
-.venv/.built: .venv/.tools pyproject.toml $(NATIVE)
+.venv/.built: .venv/.tools pyproject.toml plugins/dela/pyproject.toml $(NATIVE)
 	@echo "Installing the Python packages and compiling. The first time, this takes a few minutes."
 	$(PIP) --no-build-isolation --config-settings build-dir=build/python --editable '.[dev]'
+	$(PIP) --no-build-isolation --no-deps --editable plugins/dela
 	@touch $@
 
 lint: setup

@@ -4,13 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pyptk.api.checking import check
     from pyptk.api.demonstration import demo
+    from pyptk.api.diagnosis import doctor
     from pyptk.api.evaluation import evaluate, submission
+    from pyptk.api.exporting import export
     from pyptk.api.importing import import_weights
     from pyptk.api.inspection import info
     from pyptk.api.prediction import load, predict
     from pyptk.api.rendering import render
-    from pyptk.api.training import Run, resume, train
+    from pyptk.api.runs import Run
+    from pyptk.api.scaffolding import new_plugin
+    from pyptk.api.training import resume, train
     from pyptk.cloud import Mesh, PointCloud
     from pyptk.contracts.dataset import Dataset, Item, Stream
     from pyptk.errors import PtkError
@@ -26,11 +31,15 @@ __all__ = [
     "PtkError",
     "Run",
     "Stream",
+    "check",
     "demo",
+    "doctor",
     "evaluate",
+    "export",
     "import_weights",
     "info",
     "load",
+    "new_plugin",
     "predict",
     "read",
     "render",
@@ -40,13 +49,18 @@ __all__ = [
 ]
 
 _HOMES = {
+    "api.checking": ("check",),
     "api.demonstration": ("demo",),
+    "api.diagnosis": ("doctor",),
     "api.evaluation": ("evaluate", "submission"),
+    "api.exporting": ("export",),
     "api.importing": ("import_weights",),
     "api.inspection": ("info",),
     "api.prediction": ("load", "predict"),
     "api.rendering": ("render",),
-    "api.training": ("Run", "resume", "train"),
+    "api.runs": ("Run",),
+    "api.scaffolding": ("new_plugin",),
+    "api.training": ("resume", "train"),
     "cloud": ("Mesh", "PointCloud"),
     "contracts.dataset": ("Dataset", "Item", "Stream"),
     "errors": ("PtkError",),

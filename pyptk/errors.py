@@ -1,6 +1,7 @@
 """What pyptk raises for a mistake that the user can fix. Each message names the cause and the fix."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -33,8 +34,23 @@ class PluginError(PtkError):
     """A plugin that is missing or broken, or clashes with another."""
 
 
+class CheckError(PluginError):
+    """A model that fails `check`. Each of `findings` has a `name`, and a `fault` or None."""
+
+    def __init__(self, model: str, findings: Sequence[Any]) -> None:
+        super().__init__(model, findings)
+        self.model, self.findings = model, findings
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.model} fails:", *(f"{one.name}: {one.fault}" for one in self.findings if one.fault)])
+
+
 class TrainingError(PtkError):
     """A run that cannot go on."""
+
+
+class RankLostError(TrainingError):
+    """Another process of the run is gone."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -43,6 +59,15 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, run: object) -> None:
         super().__init__(f"Training stopped. It is saved in {run}, and can be resumed.")
         self.run = run
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the imports of one of pyptk's optional groups of dependencies."""
+    try:
+        yield
+    except ImportError as error:
+        raise UsageError(f"This needs more packages ({first_line(error)}): pip install 'pyptk[{extra}]'") from error
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ import inspect
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -37,13 +38,18 @@ class Plugin(Generic[S]):
     package: str
     spec: S
 
-    def settings(self, values: Mapping[str, Any]) -> "Settings":
-        """`values`, checked and completed with the defaults."""
-        from pyptk.contracts.settings import parse, settings_of
+    def declared_settings(self) -> type["Settings"]:
+        """This imports the factory."""
+        from pyptk.contracts.settings import settings_of
 
         with _blamed_on(self.kind, self.name, self.package):
-            declared = settings_of(self.spec.load_factory(), self.spec.CONTEXT)
-        return parse(declared, values, self.kind)
+            return settings_of(self.spec.load_factory(), self.spec.CONTEXT)
+
+    def settings(self, values: Mapping[str, Any]) -> "Settings":
+        """`values`, checked and completed with the defaults."""
+        from pyptk.contracts.settings import parse
+
+        return parse(self.declared_settings(), values, self.kind)
 
     def stored_settings(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The same as JSON. A default that JSON cannot hold, such as a class, is left to the factory."""
@@ -73,22 +79,23 @@ class Registry(Generic[S]):
         self.kind = kind
         self._spec_type = spec_type
         self._registered: dict[str, S] = {}
+        self._providers: ContextVar[dict[str, str] | None] = ContextVar(f"{kind} providers", default=None)
 
     def names(self) -> list[str]:
         return sorted(self._installed.keys() | self._registered.keys())
 
-    def plugins(self) -> list[Plugin[S]]:
-        """Every plugin that loads. Those that do not, and clashes, are logged as warnings."""
+    def plugins(self, report: Callable[[str], None] = log.warning) -> list[Plugin[S]]:
+        """Every plugin that loads. Those that do not, and clashes, are reported."""
         loaded = []
         for name in self.names():
             packages = self._packages(name)
             if len(packages) > 1:
-                log.warning(self._clash(name, packages))
+                report(self._clash(name, packages))
             for package in packages:
                 try:
                     loaded.append(self._load(name, package))
                 except PluginError as error:
-                    log.warning(str(error))
+                    report(str(error))
         return loaded
 
     def get(self, name: str) -> Plugin[S]:
@@ -107,7 +114,25 @@ class Registry(Generic[S]):
         return self._load(bare, package or packages[0])
 
     def create(self, name: str, /, **arguments: Any) -> Any:
-        return self.get(name).create(**arguments)
+        known = self._providers.get()
+        plugin = self.get(self.qualified(name, known[name]) if known and name in known else name)
+        if known is not None:
+            known[name] = plugin.package
+        return plugin.create(**arguments)
+
+    def qualified(self, name: str, package: str) -> str:
+        """How to ask for the plugin that a file names. One that began in a notebook may since have become a package."""
+        bare = name.rpartition(":")[2]
+        return bare if package == NO_PACKAGE and bare in self.names() else f"{package}:{bare}"
+
+    @contextmanager
+    def provided_by(self, packages: dict[str, str]) -> Iterator[None]:
+        """In this block, `create` takes these names from these packages, and adds the names that it takes besides."""
+        token = self._providers.set(packages)
+        try:
+            yield
+        finally:
+            self._providers.reset(token)
 
     def register(self, name: str, plugin: S | Callable[..., Any], /, **details: Any) -> None:
         """Add a spec, or a factory with the rest of its spec in `details`. A second call replaces the first."""
@@ -185,3 +210,14 @@ def _blamed_on(kind: str, name: str, package: str) -> Iterator[None]:
 models = Registry("model", ModelSpec)
 layers = Registry("layer", LayerSpec)
 datasets = Registry("dataset", DatasetSpec)
+EVERY: tuple[Registry[Any], ...] = models, layers, datasets
+
+
+def registered() -> list[dict[str, Any]]:
+    """What `register` was given here, for `register_again` in another process."""
+    return [dict(plugins._registered) for plugins in EVERY]
+
+
+def register_again(specs: list[dict[str, Any]]) -> None:
+    for plugins, named in zip(EVERY, specs, strict=True):
+        plugins._registered.update(named)

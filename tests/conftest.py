@@ -1,5 +1,6 @@
 import functools
 import http.server
+import logging
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 import trimesh
 
 import pyptk
+from ptk_cli.main import main
 from ptk_datasets import solids, town
 from pyptk import ops, registry
 from pyptk.data import transforms
@@ -139,6 +141,23 @@ def trained_on_tiles(tmp_path_factory, tiles):
     return pyptk.train("convpoint-seg", tiles, overrides=settings, output=tmp_path_factory.mktemp("run"))
 
 
+@pytest.fixture(scope="session")
+def briefly_trained():
+    """briefly_trained(name, recipe): a run of three steps, on a little synthetic data of that model's task."""
+
+    def train(name, recipe="default"):
+        task = registry.models.get(name).spec.task
+        dataset = {"classification": "shapes", "parts": "parts", "scenes": "town"}[task]
+        small = {"dataset": {"train": 1, "test": 1, "points": 64}, "samples.points": 128}
+        if task == "scenes":
+            samples = {"points": 256, "step": None, "voxel": None, "column": None, "varied": 0}
+            small = {"dataset": {"train": 1, "lots": 1, "density": 1}, "samples": samples | {"features": ["intensity"]}}
+        brief = {"train": {"steps": 3, "batch_size": 2, "votes": 1, "patience": None}}
+        return pyptk.train(name, dataset, recipe=recipe, overrides=small | brief)
+
+    return train
+
+
 @pytest.fixture
 def stop_at(monkeypatch):
     """Press Ctrl-C during that step, once."""
@@ -223,6 +242,23 @@ def served(monkeypatch):
     yield server
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def ptk(monkeypatch, capsys):
+    """Run a command in this process. Returns its exit code, standard output and standard error."""
+    logger = logging.getLogger("pyptk")
+
+    def run(*arguments):
+        with monkeypatch.context() as patch:
+            for name, value in {"handlers": [], "propagate": True, "level": logger.level}.items():
+                patch.setattr(logger, name, value)
+            patch.setattr(sys, "argv", ["ptk", *map(str, arguments)])
+            with pytest.raises(SystemExit) as stopped:
+                main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture

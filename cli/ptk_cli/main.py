@@ -8,7 +8,21 @@ from typing import Annotated
 import typer
 
 from ptk_cli import terminal
-from ptk_cli.commands import demo, evaluate, importing, info, listing, predict, render, submission, train
+from ptk_cli.commands import (
+    check,
+    demo,
+    doctor,
+    evaluate,
+    export,
+    importing,
+    info,
+    listing,
+    new_plugin,
+    predict,
+    render,
+    submission,
+    train,
+)
 from pyptk.contracts import progress
 from pyptk.errors import PtkError
 
@@ -29,6 +43,10 @@ app.command("evaluate")(evaluate.evaluate)
 app.command("predict")(predict.predict)
 app.command("import")(importing.import_weights)
 app.command("submission")(submission.submission)
+app.command("export")(export.export)
+app.command("new-plugin")(new_plugin.new_plugin)
+app.command("check")(check.check)
+app.command("doctor")(doctor.doctor)
 
 
 def _print_version(wanted: bool) -> None:

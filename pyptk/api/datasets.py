@@ -8,6 +8,7 @@ from typing import Any
 from pyptk import registry
 from pyptk.api.inputs import AnyPath
 from pyptk.contracts import DatasetSpec
+from pyptk.contracts.card import Card
 from pyptk.contracts.dataset import Dataset
 from pyptk.errors import UsageError, unknown_name
 from pyptk.tasks import task_named
@@ -48,6 +49,12 @@ def dataset_plugin(table: Mapping[str, Any], task: str) -> registry.Plugin[Datas
     if plugin.spec.task != task:
         raise UsageError(f"The model is for {task}, and {plugin.name} is a dataset for {plugin.spec.task}.")
     return plugin
+
+
+def check_installed(table: Mapping[str, Any], card: Card) -> None:
+    """If the table names the dataset that the model was trained on, and that is gone, say which package had it."""
+    if card.dataset and card.dataset_package and table.get("name") == card.dataset:
+        registry.datasets.get(registry.datasets.qualified(card.dataset, card.dataset_package))
 
 
 def dataset_settings(table: Mapping[str, Any], task: str) -> dict[str, Any]:

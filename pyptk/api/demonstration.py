@@ -12,7 +12,8 @@ from pyptk import io, registry
 from pyptk.api.datasets import open_dataset
 from pyptk.api.inputs import AnyPath, unused_path
 from pyptk.api.prediction import load, predict
-from pyptk.api.training import Run, train
+from pyptk.api.runs import Run
+from pyptk.api.training import train
 from pyptk.cloud import LABEL_FIELD
 from pyptk.contracts.dataset import Item
 from pyptk.data.sources import read_source
@@ -20,7 +21,7 @@ from pyptk.engine.predictor import Predictor
 from pyptk.io import atomic
 from pyptk.tasks import Classification, Scenes
 from pyptk.tasks.base import Example
-from pyptk.tasks.scenes.columns import class_indices
+from pyptk.tasks.scenes.targets import class_indices
 from pyptk.viz.objects import draw_objects
 from pyptk.viz.scenes import draw_scene
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyptk.api.configuration import Overrides, nested, read_config
-from pyptk.api.datasets import dataset_table, open_dataset
+from pyptk.api.datasets import check_installed, dataset_table, open_dataset
 from pyptk.api.inputs import AnyPath
 from pyptk.api.pictures import Pictures
 from pyptk.api.prediction import as_predictor
@@ -95,7 +95,10 @@ def submission(
 
 
 def _opened(source: dict[str, Any] | Dataset, predictor: Predictor) -> Dataset:
-    return source if isinstance(source, Dataset) else open_dataset(source, predictor.card.data.task)
+    if isinstance(source, Dataset):
+        return source
+    check_installed(source, predictor.card)
+    return open_dataset(source, predictor.card.data.task)
 
 
 def _data_for(

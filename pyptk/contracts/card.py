@@ -65,6 +65,8 @@ class ModelReference(Settings):
     name: str
     package: str | None
     settings: dict[str, Any]
+    layers: dict[str, str] = Field(default_factory=dict)
+    """The package of each layer that it takes from the registry."""
 
 
 class Card(Settings):
@@ -72,6 +74,7 @@ class Card(Settings):
     data: Description
     dataset: str | None
     """The registered dataset's name. A path is never stored: model files get passed on."""
+    dataset_package: str | None = None
     dataset_settings: dict[str, int | float] = Field(default_factory=dict)
     """Its numbers alone, such as which fold is the test."""
     votes: PositiveInt

@@ -37,6 +37,7 @@ class Training(Settings):
     stair_decay: Annotated[float, Field(gt=0, le=1)] = 0.7
     least_learning_rate: NonNegativeFloat = 0.0
     norm_staircase: bool = False
+    frozen_norm: Fraction = 0.0
     phases: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]{1,40}$")], Stage] = Field(default_factory=dict)
     patience: PositiveInt | None = None
     validate_every: PositiveInt | None = None

@@ -13,6 +13,7 @@ from torch import Tensor
 from pyptk.contracts import progress
 from pyptk.engine import memory
 from pyptk.engine.learner import Learner
+from pyptk.engine.ranks import Ranks
 from pyptk.engine.runner import Runner
 from pyptk.engine.schedule import Schedule
 from pyptk.tasks.base import Samples, Task
@@ -54,24 +55,25 @@ def measure_pace(runner: Runner, task: Task[Any], schedule: Schedule, samples: S
     weights = copy.deepcopy(runner.model.state_dict())
     learner = Learner(runner, task, endless)
     with progress.track("Timing a few steps", None), memory.recycled():
-        batches, step = runner.batches(samples, endless.batches(samples, 0), endless.steps), 0.0
+        batches, step = runner.training_batches(samples, endless.batches(samples, 0), endless.steps), 0.0
         for phase in endless.phases:
             share = phase.steps / endless.steps
             steps = map(learner.step, batches, itertools.repeat(phase.first))
-            step += share * _seconds_each(steps, share * seconds * 0.85)
-        keys = [(number % len(samples), 0) for number in range(256 * runner.batch_size)]
-        vote = _seconds_each(runner.infer(samples, keys), seconds * 0.15) / runner.batch_size
+            step += share * _seconds_each(steps, share * seconds * 0.85, runner.ranks)
+        keys = [(number % len(samples), 0) for number in range(256 * runner.batch_size * runner.ranks.size)]
+        rounds = itertools.islice(runner.infer(samples, keys), 0, None, runner.ranks.size)
+        vote = _seconds_each(rounds, seconds * 0.15, runner.ranks) / runner.batch_size / runner.ranks.size
     runner.model.load_state_dict(weights)
-    return Pace(step, vote)
+    return runner.ranks.first(Pace(step, vote))
 
 
-def _seconds_each(results: Iterator[Tensor], seconds: float) -> float:
+def _seconds_each(results: Iterator[Tensor], seconds: float, ranks: Ranks) -> float:
     for _ in range(_WARM_UP_BATCHES):
         next(results).cpu()
     start, count = time.perf_counter(), 0
     for result in results:
         count += 1
-        if count >= 2 and time.perf_counter() - start > seconds:
+        if count >= 2 and ranks.any(time.perf_counter() - start > seconds):
             result.cpu()  # Waits for the device.
             break
     return (time.perf_counter() - start) / count

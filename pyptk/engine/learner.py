@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from pyptk.engine.runner import Runner, seeded
 from pyptk.engine.schedule import Schedule
@@ -16,7 +17,7 @@ from pyptk.tasks.base import Batch, Task
 class Learner:
     def __init__(self, runner: Runner, task: Task[Any], schedule: Schedule) -> None:
         self.runner, self.task, self.schedule = runner, task, schedule
-        trained = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
+        self._trained = trained = [parameter for parameter in runner.model.parameters() if parameter.requires_grad]
         groups: list[dict[str, Any]] = [
             {"params": [parameter for parameter in trained if parameter.ndim > 1]},
             {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0},
@@ -25,7 +26,7 @@ class Learner:
         self._optimizer = torch.optim.AdamW(groups, weight_decay=schedule.settings.weight_decay, fused=fused)
 
     def step(self, batch: Batch, number: int) -> Tensor:
-        """Learn from a batch. Returns the loss on the device: reading it would make the host wait."""
+        """Learn from this rank's share of a batch. The loss stays on the device, or the host would wait."""
         runner, schedule = self.runner, self.schedule
         for group in self._optimizer.param_groups:
             group["lr"] = schedule.learning_rate(number)
@@ -33,15 +34,21 @@ class Learner:
         if phase.name:
             runner.model.phase = phase.name  # type: ignore[assignment]
         runner.model.train()
-        statistics = _norm_momenta(runner.model, schedule, number)
-        with seeded(schedule.step_seed(number), runner.fabric.device), statistics:
+        norms = [module for module in runner.model.modules() if isinstance(module, _BatchNorm)]
+        if number == (frozen := schedule.first_frozen_step(number)):
+            runner.ranks.copy_first(runner.model.buffers())
+        for norm in norms if number >= frozen else ():
+            norm.eval()
+        statistics = _norm_momenta(norms, schedule, number)
+        with seeded(schedule.step_seed(number) ^ runner.ranks.own, runner.fabric.device), statistics:
             loss = self.task.loss(runner.logits(batch), batch, schedule.settings.label_smoothing)
             if extra_loss := getattr(runner.model, "extra_loss", None):
                 loss = loss + extra_loss(number / schedule.steps)
             self._optimizer.zero_grad()
             runner.fabric.backward(loss)
+            loss = runner.ranks.combine(self._trained, loss.detach(), len(batch.points) / schedule.batch_size)
             runner.fabric.strategy.optimizer_step(self._optimizer)
-        return loss.detach()
+        return loss
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """The optimiser's tensors, and the loss scaler's numbers."""
@@ -60,12 +67,8 @@ class Learner:
 
 
 @contextmanager
-def _norm_momenta(model: nn.Module, schedule: Schedule, step: int) -> Iterator[None]:
-    momenta = {
-        module: module.momentum
-        for module in model.modules()
-        if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.momentum
-    }
+def _norm_momenta(norms: list[_BatchNorm], schedule: Schedule, step: int) -> Iterator[None]:
+    momenta = {norm: norm.momentum for norm in norms if norm.momentum}
     scheduled = {usual: schedule.norm_momentum(step, usual) for usual in set(momenta.values())}
     for module, momentum in momenta.items():
         module.momentum = scheduled[momentum]

@@ -13,14 +13,21 @@ _LARGEST_FROM_HEAP = 32 << 20
 @contextmanager
 def recycled() -> Iterator[None]:
     """glibc gives freed memory back after each step, and faulting it in again takes up to a fifth of the next."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
-    libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+    _set_thresholds(2**31 - 1)
     try:
         yield
     finally:
-        libc.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_FROM_HEAP)
+        as_usual()
+
+
+def as_usual() -> None:
+    """Keep as much free memory as glibc's own rule comes to."""
+    _set_thresholds(2 * _LARGEST_FROM_HEAP)
+
+
+def _set_thresholds(most_free: int) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
+        libc.mallopt(_TRIM_THRESHOLD, most_free)
         libc.malloc_trim(0)

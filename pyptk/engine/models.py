@@ -17,17 +17,22 @@ log = logging.getLogger(__name__)
 
 
 def build_model(reference: ModelReference, context: Mapping[str, Any], seed: int = 0) -> nn.Module:
+    return build_new_model(reference, context, seed)[0]
+
+
+def build_new_model(
+    reference: ModelReference, context: Mapping[str, Any], seed: int
+) -> tuple[nn.Module, ModelReference]:
+    """Also gives the reference, completed with the layers that were used."""
     if reference.package is None:
         raise PluginError(
             f"The model was trained as an unregistered {reference.name} object. "
             "Build that module again and pass it in Python, as in pyptk.load(path, model=module)."
         )
-    # A model that began in a notebook may since have become a package.
-    moved = reference.package == registry.NO_PACKAGE and reference.name in registry.models.names()
-    name = reference.name if moved else f"{reference.package}:{reference.name}"
-    with seeded(seed, torch.device("cpu")):
+    name, layers = registry.models.qualified(reference.name, reference.package), dict(reference.layers)
+    with seeded(seed, torch.device("cpu")), registry.layers.provided_by(layers):
         model: nn.Module = registry.models.create(name, **{**reference.settings, **context})
-    return model
+    return model, reference.model_copy(update={"layers": layers})
 
 
 def load_weights(model: nn.Module, weights: Mapping[str, Tensor], source: object) -> None:

@@ -1,8 +1,10 @@
 """A trained model, ready to use."""
 
+import copy
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,12 @@ from pyptk.contracts.config import overlay
 from pyptk.contracts.dataset import Dataset, Item, Source
 from pyptk.contracts.settings import parse
 from pyptk.engine import model_file, models, run_folder
-from pyptk.engine.runner import Runner, make_fabric
+from pyptk.engine.devices import make_fabric
+from pyptk.engine.runner import Runner
 from pyptk.errors import DataError, UsageError
 from pyptk.tasks import Scores, task_named
 from pyptk.tasks.base import Example, InputFile
+from pyptk.tasks.crew import Crew
 from pyptk.tasks.settings import Options
 
 log = logging.getLogger(__name__)
@@ -52,12 +56,17 @@ class Predictor:
         self.model = models.build_model(self.card.model, self._task.model_context()) if model is None else model
         models.load_weights(self.model.eval(), weights, self.path)
         self._task.optional_features = getattr(self.model, "optional_features", ())
+        self._device = device
         self._runner = Runner(self.model, make_fabric(device), batch_size=self._task.inference_batch)
 
     @property
     def classes(self) -> list[str]:
         """The names of the model's outputs, in order."""
         return [found.name for found in self.card.data.classes]
+
+    def copy_of_model(self) -> nn.Module:
+        """On the CPU."""
+        return copy.deepcopy(self.model).cpu()
 
     def predict(self, source: Source, **options: Any) -> Any:
         """For an (N, D) array, a PointCloud or a path: an object's `Prediction`, or a scene's `PointLabels`."""
@@ -79,8 +88,18 @@ class Predictor:
         embed = self._runner.embed if hasattr(self.model, "embed") else None
         return self._task.examples(self._suited(dataset), split, self._runner.infer, embed, self._options(options))
 
-    def predict_files(self, files: Sequence[InputFile], output: Path | None, **options: Any) -> Iterator[Any]:
-        return self._task.predict_files(files, output, self._runner.infer, self._options(options), self._digest)
+    def predict_files(
+        self,
+        files: Sequence[InputFile],
+        output: Path | None,
+        *,
+        cluster: str | None = None,
+        workers: int | None = None,
+        **options: Any,
+    ) -> Iterator[Any]:
+        checked = self._options(options)
+        with self._crew(cluster, workers) as crew:
+            yield from self._task.predict_files(files, output, crew, checked, self._digest)
 
     def evaluate(self, dataset: Dataset, *, split: str | None = None, **options: Any) -> Scores:
         """Scores on `split`. By default that is "test", else "val", else all that the model was not trained on."""
@@ -88,6 +107,15 @@ class Predictor:
 
     def write_submission(self, dataset: Dataset, folder: Path, **options: Any) -> list[Path]:
         return self._task.write_submission(self._suited(dataset), folder, self._runner.infer, self._options(options))
+
+    def _crew(self, cluster: str | None, workers: int | None) -> AbstractContextManager[Crew]:
+        if cluster is None and workers is None:
+            return nullcontext(Crew(self._runner.infer))
+        from pyptk.engine.cluster import dask_crew
+
+        return dask_crew(
+            self.copy_of_model(), self._device, self._task.inference_batch, cluster=cluster, workers=workers
+        )
 
     def _suited(self, dataset: Dataset) -> Dataset:
         if dataset.task != self._task.name:

@@ -1,8 +1,9 @@
 """The run folder, and the checkpoint in it."""
 
+import importlib.util
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -127,6 +128,20 @@ class RunFolder:
     def save_metrics(self, history: list[Row]) -> None:
         tables.write_csv(self.metrics, METRICS, history)
 
+    def save_phase(self, name: str, card: Card, weights: dict[str, Tensor]) -> None:
+        model_file.save_model(self.phase_model(name), card, weights)
+
+    def save_scores(self, scores: dict[str, Any]) -> None:
+        tables.write_json(self.scores, scores)
+
+    def board(self, first_step: int) -> AbstractContextManager[Any]:
+        """A TensorBoard writer if that is installed, otherwise None."""
+        if not importlib.util.find_spec("tensorboard"):
+            return nullcontext()
+        from torch.utils.tensorboard import SummaryWriter
+
+        return SummaryWriter(str(self.tensorboard), purge_step=first_step + 1)
+
     def load(self) -> Checkpoint:
         tensors, document = model_file.load_tensors(self.checkpoint)
         weights, optimizer, best = (
@@ -134,6 +149,15 @@ class RunFolder:
             for part in ("model/", "optimizer/", "best/")
         )
         return Checkpoint(parse(RunState, document.get("run", {}), "run"), weights, optimizer, best)
+
+
+class OthersFolder(RunFolder):
+    """The folder as the ranks after the first have it: they only read."""
+
+    def _leave(self, *arguments: Any, **keywords: Any) -> Any:
+        return nullcontext()
+
+    check_usable = locked = clear = save = save_metrics = save_phase = save_scores = board = _leave
 
 
 def model_path(path: Path) -> Path:

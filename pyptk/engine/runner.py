@@ -2,9 +2,7 @@
 
 import functools
 import inspect
-import logging
 import os
-import re
 import signal
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -13,13 +11,11 @@ from typing import Any
 
 import torch
 from lightning_fabric import Fabric
-from lightning_fabric.plugins import MixedPrecision
-from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from torch import Tensor, nn
 
 from pyptk import ops
-from pyptk.contracts.config import Precision
 from pyptk.contracts.plan import Plan
+from pyptk.engine.ranks import Ranks
 from pyptk.errors import UsageError
 from pyptk.tasks.base import Batch, Key, Sample, Samples, collate
 
@@ -30,65 +26,31 @@ _BATCHES_PER_WORKER = 16
 """A worker process is not worth starting for fewer."""
 
 
-class _Autocast(MixedPrecision):
-    """Fabric would cast the inputs to 16 bits, before the model had taken the differences of positions."""
-
-    def convert_input(self, data: Any) -> Any:
-        return data
-
-
-def make_fabric(device: str = "auto", precision: Precision = "auto") -> Fabric:
-    """By default a GPU if there is one, with mixed precision on CUDA, and float32 elsewhere."""
-    available = {
-        "cuda": torch.cuda.device_count() if device != "cpu" and torch.cuda.is_available() else 0,
-        "mps": int(torch.backends.mps.is_available()),
-        "cpu": 1,
-    }
-    named = re.fullmatch(r"(auto|cpu|cuda|mps)(?::(\d+))?", device.lower())
-    if not named:
-        raise UsageError(f"Unknown device '{device}'. Use auto, cpu, cuda, cuda:N or mps.")
-    kind = next(kind for kind, count in available.items() if count) if named[1] == "auto" else named[1]
-    index = int(named[2] or 0)
-    if index >= available[kind]:
-        raise UsageError(f"torch {torch.__version__} finds no device '{device}' here. Use --device cpu or auto.")
-
-    if precision == "auto" and kind == "cuda":
-        precision = "bf16-mixed" if torch.cuda.get_device_capability(index)[0] >= 8 else "16-mixed"
-    if precision == "16-mixed" and kind == "cpu":
-        raise UsageError("On a CPU, train.precision is 32-true or bf16-mixed.")
-    # Naming the environment keeps Fabric from taking a SLURM or MPI job for a distributed run.
-    plugins: list[Any] = [LightningEnvironment()]
-    if precision in ("bf16-mixed", "16-mixed"):
-        plugins.append(_Autocast(precision, kind))
-    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    return Fabric(accelerator=kind, devices=[index] if kind == "cuda" else 1, plugins=plugins)
-
-
 class Runner:
     """A model on a device. `workers` is the number of loader processes; by default, none unless on a GPU."""
 
     def __init__(self, model: nn.Module, fabric: Fabric, *, batch_size: int = 32, workers: int | None = None) -> None:
         self.model, self.fabric, self.batch_size = model, fabric, batch_size
+        self.ranks = Ranks.of(fabric)
         self._wrapped = fabric.setup_module(model)
         self._workers = workers
-        self._keywords = inspect.signature(model.forward).parameters.keys() & _KEYWORDS
+        self._keywords = keywords_of(model.forward)
 
-    def batches(
-        self, samples: Samples, keys: Iterable[Sequence[Key]], count: int, *, training: bool = True
+    def _batches(
+        self, samples: Samples, keys: Iterable[Sequence[Key]], count: int, plan: Plan | None
     ) -> Generator[Batch, None, None]:
         """The `count` batches of those keys, on the device, with the model's plan already executed."""
         workers, start_method = self._workers, None
         if workers is None:
             # Only by forking: other ways run the user's script again, which few scripts allow for.
-            spare_cores = (
-                (os.cpu_count() or 1) - 1 if self.fabric.device.type != "cpu" and sys.platform == "linux" else 0
-            )
+            cores = (os.cpu_count() or 1) // getattr(self.fabric.strategy, "num_processes", 1)
+            spare_cores = max(cores - 1, 0) if self.fabric.device.type != "cpu" and sys.platform == "linux" else 0
             workers = min(spare_cores, _MOST_WORKERS, count // _BATCHES_PER_WORKER)
             start_method = "fork" if workers else None
         loader: Iterable[Any] = torch.utils.data.DataLoader(
             samples,
             batch_sampler=keys,  # type: ignore[arg-type]  # Keys need not be integers.
-            collate_fn=functools.partial(_collate, plan_of(self.model, training=training)),
+            collate_fn=functools.partial(_collate, plan),
             num_workers=workers,
             multiprocessing_context=start_method,
             pin_memory=self.fabric.device.type == "cuda",
@@ -96,6 +58,12 @@ class Runner:
             generator=torch.Generator(),
         )
         yield from map(self.fabric.to_device, loader)
+
+    def training_batches(
+        self, samples: Samples, keys: Iterable[Sequence[Key]], count: int
+    ) -> Generator[Batch, None, None]:
+        """This rank's share of each."""
+        return self._batches(samples, map(self.ranks.share, keys), count, plan_of(self.model, training=True))
 
     def logits(self, batch: Batch) -> Tensor:
         keywords = {name: getattr(batch, name) for name in self._keywords}
@@ -110,7 +78,7 @@ class Runner:
         method: Any = getattr(self.model, "embed", None)
         if not method:
             raise UsageError("This model has no method embed, so it gives no features.")
-        wanted = inspect.signature(method).parameters.keys() & _KEYWORDS
+        wanted = keywords_of(method)
 
         def features(batch: Batch) -> Tensor:
             with self.fabric.autocast():
@@ -122,16 +90,27 @@ class Runner:
     def _answers(self, call: Callable[[Batch], Tensor], samples: Samples, keys: Sequence[Key]) -> Iterator[Tensor]:
         if self.model.training:
             self.model.eval()
+        self.ranks.copy_first(self.model.buffers())  # Each rank keeps its own batch-norm statistics as it trains.
         groups = [keys[first : first + self.batch_size] for first in range(0, len(keys), self.batch_size)]
-        for batch in self.batches(samples, groups, len(groups), training=False):
-            with torch.no_grad(), seeded(0, self.fabric.device):
-                answer = call(batch)
-            yield answer.float().cpu()
+        # Ranks take batches in turn and all get every answer, so that a task scores as it does in one process.
+        own = self.ranks.share(groups)
+        batches = self._batches(samples, own, len(own), plan_of(self.model))
+        for _ in range(0, len(groups), self.ranks.size):
+            answer = None
+            if batch := next(batches, None):
+                with torch.no_grad(), seeded(0, self.fabric.device):
+                    answer = call(batch).float().cpu()
+            yield from (found for found in self.ranks.gathered(answer) if found is not None)
+
+
+def keywords_of(method: Callable[..., Any]) -> set[str]:
+    """Which of a batch's optional parts it takes."""
+    return inspect.signature(method).parameters.keys() & _KEYWORDS
 
 
 def plan_of(model: nn.Module, *, training: bool = False) -> Plan | None:
     """The model's geometry, if it takes it ready made."""
-    if "neighborhoods" not in inspect.signature(model.forward).parameters:
+    if "neighborhoods" not in keywords_of(model.forward):
         return None
     plan: Plan | None = (training and getattr(model, "training_plan", None)) or getattr(model, "plan", None)
     return plan

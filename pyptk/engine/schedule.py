@@ -122,6 +122,11 @@ class Schedule:
             return max(first * 0.5 ** self._stairs(step), least)
         return max(usual, 2 / (step + 2))
 
+    def first_frozen_step(self, step: int) -> int:
+        """From which batch norm keeps its statistics, for the rest of that step's phase."""
+        _, first, steps, _ = self.phase_at(step)
+        return first + steps - math.floor(self.settings.frozen_norm * steps)
+
     def _stairs(self, steps: int) -> int:
         return steps * self.batch_size // self.settings.stair_samples
 

@@ -1,7 +1,6 @@
 """The training loop: steps, validation, checkpoints and stopping."""
 
 import dataclasses
-import importlib.util
 import logging
 import math
 import signal
@@ -9,7 +8,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,7 +15,7 @@ from torch import Tensor
 
 from pyptk.contracts import progress
 from pyptk.contracts.config import Stage
-from pyptk.engine import memory, model_file
+from pyptk.engine import memory
 from pyptk.engine.learner import Learner
 from pyptk.engine.run_folder import Checkpoint, Row, RunFolder, RunState
 from pyptk.engine.schedule import Phase, Schedule
@@ -53,7 +51,7 @@ class Trainer:
         with (
             _deferred_stop() as stop,
             memory.recycled(),
-            _tensorboard(self._folder.tensorboard, self._step) as board,
+            self._folder.board(self._step) as board,
             progress.track("Training", self._schedule.end, self._step) as advance,
         ):
             self._save()
@@ -64,15 +62,16 @@ class Trainer:
                     phase, training.varied(changes), validation and validation.varied(changes), board
                 ):
                     advance(phase.end - self._step + 1 if ended else 1)
-                    if ended or stop or time.monotonic() - self._saved_at >= self._settings.checkpoint_seconds:
+                    stopping = self._learner.runner.ranks.any(bool(stop))
+                    if ended or stopping or time.monotonic() - self._saved_at >= self._settings.checkpoint_seconds:
                         self._save()
-                        if stop:
+                        if stopping:
                             raise Interrupted(self._folder.path)
 
     def _steps(self, phase: Phase, training: Samples, validation: Samples | None, board: Any) -> Iterator[bool]:
         """Take the rest of a phase. After each step, yields whether that ended it."""
         keys = self._schedule.batches(training, self._step)
-        with closing(self._learner.runner.batches(training, keys, phase.end - self._step)) as batches:
+        with closing(self._learner.runner.training_batches(training, keys, phase.end - self._step)) as batches:
             for batch in batches:
                 self._loss_sum += self._learner.step(batch, self._step)
                 self._step += 1
@@ -131,7 +130,7 @@ class Trainer:
             self._best = {}
         if phase.name in self._settings.phases:
             card = self._state.card.model_copy(update={"steps": self._step, "steps_done": self._step})
-            model_file.save_model(self._folder.phase_model(phase.name), card, self._model.state_dict())
+            self._folder.save_phase(phase.name, card, self._model.state_dict())
 
     def _save(self) -> None:
         optimizer, scaler = self._learner.state()
@@ -176,15 +175,3 @@ def _deferred_stop() -> Iterator[list[int]]:
     finally:
         for number, handler in usual.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def _tensorboard(folder: Path, first_step: int) -> Iterator[Any]:
-    """A writer if TensorBoard is installed, otherwise None."""
-    if not importlib.util.find_spec("tensorboard"):
-        yield None
-        return
-    from torch.utils.tensorboard import SummaryWriter
-
-    with SummaryWriter(str(folder), purge_step=first_step + 1) as writer:
-        yield writer

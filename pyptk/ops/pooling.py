@@ -22,14 +22,13 @@ def gather_max(values: Array, indices: Array) -> Array:
     if values.ndim not in (2, 3) or indices.ndim != values.ndim or indices.shape[:-2] != values.shape[:-2]:
         shapes = f"{tuple(values.shape)} and {tuple(indices.shape)}"
         raise UsageError(f"values and indices must be (N, C) and (Q, k), or (B, N, C) and (B, Q, k), not {shapes}.")
-    source: Any = values
-    if source.ndim == 2:
-        pooled: Array = gather_max(source[None], indices[None])[0]
-    elif is_tensor(source):
-        pooled = _of_tensors(source, indices)
-    else:
-        pooled = _natively(source, indices)[0] if source.dtype == np.float32 else gather(source, indices).max(2)
+    pool = _of_tensors if is_tensor(values) else _of_arrays
+    pooled: Array = pool(values, indices) if values.ndim == 3 else pool(values[None], indices[None])[0]
     return pooled
+
+
+def _of_arrays(values: Any, indices: Any) -> Any:
+    return _natively(values, indices)[0] if values.dtype == np.float32 else gather(values, indices).max(2)
 
 
 def _of_tensors(values: Any, indices: Any) -> Any:

@@ -27,13 +27,12 @@ def parallel_loop() -> object:
     return _core.parallel_loop
 
 
-def follow_torch() -> None:
-    """Run on as many threads as torch, and on the very same ones where that is possible."""
+def follow_torch() -> bool:
+    """Run on as many threads as torch, and on the very same ones where that is possible. Says if it is."""
     torch = sys.modules.get("torch")
-    if torch is None:
-        _core.set_threads(_requested, 0)
-    else:
-        _core.set_threads(_requested or torch.get_num_threads(), _openmp_team(torch._C.__file__))
+    team = _openmp_team(torch._C.__file__) if torch else 0
+    _core.set_threads(_requested or (torch.get_num_threads() if torch else 0), team)
+    return bool(team)
 
 
 @functools.cache

@@ -17,6 +17,7 @@ from pyptk.contracts.config import Config
 from pyptk.contracts.dataset import Axis, Dataset, Item
 from pyptk.errors import DataError, UsageError, unknown_name
 from pyptk.ops import Neighborhood
+from pyptk.tasks.crew import Crew
 from pyptk.tasks.metrics import Scores
 from pyptk.tasks.settings import Options, SampleSettings
 
@@ -126,6 +127,10 @@ class Task(ABC, Generic[OptionsT]):
     settings_type: ClassVar[type[SampleSettings]]
     options_type: type[OptionsT]
     inference_batch = 32
+    labels_points = False
+    """Whether the model answers for each point, or once for a cloud."""
+    sample_context: ClassVar[Mapping[str, Any]] = {}
+    """Likely values of what this task adds to `model_context`, for trying a model without data."""
     headline = "overall_accuracy"
     """The score that early stopping follows."""
     optional_features: Sequence[str] = ()
@@ -164,7 +169,7 @@ class Task(ABC, Generic[OptionsT]):
 
     @abstractmethod
     def predict_files(
-        self, files: Sequence[InputFile], output: Path | None, infer: Infer, options: OptionsT, model_digest: str
+        self, files: Sequence[InputFile], output: Path | None, crew: Crew, options: OptionsT, model_digest: str
     ) -> Iterator[dict[str, Any] | DataError]:
         """Write the results. Yields a row of JSON for each file, or what is wrong with it."""
 

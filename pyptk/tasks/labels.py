@@ -1,10 +1,11 @@
 """What the tasks that label every point share: their answer, and where it is written."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+import collections
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 from pyptk import io
 from pyptk.contracts.card import Class
 from pyptk.data.scenes import receipts
-from pyptk.errors import UsageError
-from pyptk.tasks.base import InputFile
+from pyptk.errors import DataError, UsageError
+from pyptk.tasks.base import Infer, InputFile
+from pyptk.tasks.crew import Crew
 
 _DEFAULT_FOLDER = Path("labelled")
 
@@ -27,6 +29,44 @@ class PointLabels:
 
     labels: NDArray[np.int32]
     confidence: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A file to label, and where its labelled copy goes."""
+
+    path: Path
+    target: Path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+CopyT = TypeVar("CopyT", bound=Copy)
+
+
+def copied(
+    write: Callable[[Infer, CopyT], dict[str, Any]], copies: Sequence[CopyT], crew: Crew, maker: str, title: str = ""
+) -> Iterator[dict[str, Any] | DataError]:
+    """Have the crew write each copy and its receipt. Yields the rows that `write` gives, or what is wrong."""
+    located = [replace(copy, path=crew.located(copy.path), target=crew.located(copy.target)) for copy in copies]
+    waiting = collections.deque(copies)
+    try:
+        for row in crew.map(functools.partial(_with_receipt, write, maker), located, title):
+            copy = waiting.popleft()
+            if isinstance(row, DataError):
+                receipts.remove_partials(copy.target)
+            yield row if isinstance(row, DataError) else {"path": str(copy.path), "output": str(copy.target)} | row
+    finally:
+        for copy in waiting if crew.remote else ():  # A worker that is stopped cannot tidy up.
+            receipts.remove_partials(copy.target)
+
+
+def _with_receipt(write: Callable[[Infer, CopyT], dict[str, Any]], maker: str, infer: Infer, copy: CopyT) -> Any:
+    receipts.remove_partials(copy.target)
+    row = write(infer, copy)
+    receipts.save(copy.target, copy.path, maker, row)
+    return row
 
 
 def code_type(codes: NDArray[Any]) -> np.dtype[Any]:
@@ -52,7 +92,7 @@ def targets_of(files: Sequence[InputFile], output: Path | None) -> dict[Path, Pa
         fresh = [file for file in files if file not in earlier] or files
         targets = {file.path: output / file.name.with_name(file.name.name.replace(".copc.", ".")) for file in fresh}
     inputs = {file.resolve() for file in targets}
-    for target, count in Counter(targets.values()).items():
+    for target, count in collections.Counter(targets.values()).items():
         if target.resolve() in inputs:
             raise UsageError(f"{target} is one of the inputs, which are never changed. Write somewhere else with -o.")
         if count > 1:

@@ -1,5 +1,4 @@
 import json
-import logging
 import shlex
 import signal
 import subprocess
@@ -12,25 +11,7 @@ import pytest
 from safetensors.torch import load_file
 
 import pyptk
-from ptk_cli.main import main
 from ptk_datasets.solids import box
-
-
-@pytest.fixture
-def ptk(monkeypatch, capsys):
-    """Run a command in this process. Returns its exit code, standard output and standard error."""
-    logger = logging.getLogger("pyptk")
-
-    def run(*arguments):
-        with monkeypatch.context() as patch:
-            for name, value in {"handlers": [], "propagate": True, "level": logger.level}.items():
-                patch.setattr(logger, name, value)
-            patch.setattr(sys, "argv", ["ptk", *map(str, arguments)])
-            with pytest.raises(SystemExit) as stopped:
-                main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture

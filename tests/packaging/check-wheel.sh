@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds the wheel from the source distribution, installs it in a new environment outside the checkout, and trains
-# and predicts there. With arguments, they are installed too, and imported before and after pyptk: open3d, say.
+# and predicts there, also with plugins.
+# With arguments, they are installed too, and imported before and after pyptk: open3d, say.
 set -eu
 
 checkout=$PWD
@@ -20,3 +21,6 @@ env/bin/ptk --version
 env/bin/python "$checkout/tests/packaging/use_installed.py" pyptk "$@"
 [ $# -eq 0 ] || env/bin/python "$checkout/tests/packaging/use_installed.py" "$@" pyptk
 echo "The wheel trains and predicts."
+
+env/bin/python "$checkout/tests/packaging/use_plugins.py" "$checkout"
+echo "Plugins install into it, train, and are missed by name."

@@ -55,6 +55,12 @@ def predict(
         bool, typer.Option("--skip-existing", help="Scenes: skip what this model has made from the same input.")
     ] = False,
     max_memory: options.MaxMemory = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Spread the files over that many processes of this machine.")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread them over the workers of this Dask scheduler.")
+    ] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     overwrite: options.Overwrite = False,
@@ -85,6 +91,8 @@ def predict(
             upgrade=upgrade,
             skip_existing=skip_existing,
             max_memory=max_memory,
+            workers=workers,
+            cluster=cluster,
             seed=seed,
             device=device,
             overwrite=overwrite,

@@ -48,6 +48,7 @@ def train(
     ] = None,
     resume: Annotated[Path | None, _option("RUN", "Carry on a stopped run.")] = None,
     device: options.Device = "auto",
+    devices: Annotated[int | None, _option("N", "Share each batch among that many GPUs, or CPU processes.")] = None,
     overwrite: options.Overwrite = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the data and estimate the time only.")] = False,
 ) -> None:
@@ -84,14 +85,16 @@ def train(
     given = {name: value for name, value in choices.items() if value is not None}
     if resume and given:
         raise UsageError(
-            "--resume keeps the run's own settings, and takes only --data and --device. "
+            "--resume keeps the run's own settings, and takes only --data, --device and --devices. "
             f"To train on with others, start a new run with --init-from {resume}."
         )
     with resumable():
         if resume:
-            run = pyptk.resume(resume, data=data, device=device)
+            run = pyptk.resume(resume, data=data, device=device, devices=devices)
         else:
-            run = pyptk.train(**given, data=data, device=device, started=started)
+            run = pyptk.train(**given, data=data, device=device, devices=devices, started=started)
+    if run.rank:
+        return
     if dry_run:
         terminal.show("That was a dry run: nothing was written.")
         return

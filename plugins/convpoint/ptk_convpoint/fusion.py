@@ -90,7 +90,9 @@ class Fusion(nn.Module):
         near = neighborhoods or ops.neighborhoods(self.plan, points, seeds)
         inputs = {"color": features.nan_to_num(), "geometry": features[..., self._shared]}
         colorless = features[:, :1, self._color_channel, None].isnan()
-        alone = "geometry" if colorless.is_cpu and colorless.all() else self.phase
+        # Looking at the values would make the host wait for a GPU, and cannot be exported.
+        looks = colorless.is_cpu and not torch.compiler.is_compiling()
+        alone = "geometry" if looks and colorless.all() else self.phase
         if alone in inputs:
             logits: Tensor = self.get_submodule(alone)(points, inputs[alone], neighborhoods=near)
             return logits[..., self._unused :]

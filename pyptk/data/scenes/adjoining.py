@@ -39,6 +39,12 @@ class Neighbors:
             self._waiting[scene] = [other for other in near if other.frame.crs == scene.frame.crs]
         self._rims: dict[Scene, tuple[Table, list[tuple[int, int]]] | None] = {}
 
+    def only(self, scene: Scene) -> "Neighbors":
+        """What that one scene needs of this, for another process."""
+        alone = Neighbors([], self._halo, self._folder)
+        alone._waiting = {scene: self._waiting.get(scene, [])}
+        return alone
+
     def lent_to(self, scene: Scene) -> Iterator[tuple[PointCloud, Scene]]:
         """Placed points near the scene, each piece with its owner. Ask once for each scene."""
         low, high = np.array(scene.survey.low[:2]) - self._halo, np.array(scene.survey.high[:2]) + self._halo

@@ -11,7 +11,7 @@ from pyptk.io import atomic
 def save(target: Path, source: Path, maker: str, row: dict[str, Any]) -> None:
     """maker: stands for the model and the options. row: what was reported."""
     digests = {"maker": maker, "input": _digest(source), "output": _digest(target)}
-    atomic.write_text(_beside(target), json.dumps(digests | {"row": row | {"path": "", "output": ""}}))
+    atomic.write_text(_beside(target), json.dumps(digests | {"row": {"path": "", "output": ""} | row}))
 
 
 def earlier_row(target: Path, source: Path, maker: str) -> dict[str, Any] | None:
@@ -20,6 +20,12 @@ def earlier_row(target: Path, source: Path, maker: str) -> dict[str, Any] | None
     if saved and source.is_file() and (saved.get("maker"), saved.get("input")) == (maker, _digest(source)):
         return dict(saved["row"], path=str(source), output=str(target), skipped=True)
     return None
+
+
+def remove_partials(target: Path) -> None:
+    """Of the labelled file and of its receipt."""
+    for path in (target, _beside(target)):
+        atomic.remove_partials(path)
 
 
 def is_prediction(path: Path) -> bool:

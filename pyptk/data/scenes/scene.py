@@ -51,6 +51,9 @@ class Scene:
         self._wanted = sorted({*needs.fields, needs.label_field, "withheld", "synthetic"})
         self._wanted += ["reflectance"] if _RAW_REFLECTANCE in needs.fields else []
 
+    def __str__(self) -> str:
+        return str(self.item)
+
     def chunks(self) -> Iterator[PointCloud]:
         """As they are in the source."""
         source = self.item.source

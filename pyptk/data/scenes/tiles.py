@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pyptk import ops
 from pyptk.cloud import PointCloud
+from pyptk.contracts.card import Description
 from pyptk.data.scenes import geometry
 from pyptk.data.scenes.scene import Scene
 from pyptk.data.scenes.spill import Box, Span, Spill
@@ -32,6 +33,12 @@ class Voxelling:
     column: float
     fields: tuple[str, ...]
     geometry: bool
+
+    @classmethod
+    def of(cls, data: Description) -> "Voxelling":
+        """That of a trained model."""
+        fields = tuple(feature.name for feature in data.features if feature.name not in geometry.NAMES)
+        return cls(data.samples["voxel"], data.samples["column"], fields, data.samples["geometry"])
 
     @property
     def feature_names(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,8 +23,9 @@ from pyptk.errors import DataError, UsageError, listed
 from pyptk.tasks.base import Batch, Example, Infer, InputFile, Task
 from pyptk.tasks.classification import table
 from pyptk.tasks.classification.options import ObjectOptions
-from pyptk.tasks.classification.prediction import Namer, Prediction, voted
+from pyptk.tasks.classification.prediction import ITEMS_IN_MEMORY, Namer, Prediction, voted
 from pyptk.tasks.classification.tabletop import Detections
+from pyptk.tasks.crew import Crew
 from pyptk.tasks.metrics import Evaluator, Scores
 from pyptk.tasks.objects import preparation
 from pyptk.tasks.objects.reading import Labelled, ObjectReader
@@ -33,6 +35,13 @@ from pyptk.tasks.objects.settings import ObjectSettings
 log = logging.getLogger(__name__)
 
 SAME_MESHES = "fresh views of the training meshes"
+
+
+class _Group(list[Path]):
+    """The files that are named together."""
+
+    def __str__(self) -> str:
+        return listed(self, 2)
 
 
 class Classification(Task[ObjectOptions]):
@@ -105,7 +114,7 @@ class Classification(Task[ObjectOptions]):
         return Namer(self._reader, embed, options).answers([self._reader.load(item, options)])[0].numpy()
 
     def predict_files(
-        self, files: Sequence[InputFile], output: Path | None, infer: Infer, options: ObjectOptions, model_digest: str
+        self, files: Sequence[InputFile], output: Path | None, crew: Crew, options: ObjectOptions, model_digest: str
     ) -> Iterator[dict[str, Any] | DataError]:
         paths = [file.path for file in files]
         inputs = [*paths, options.plane] if isinstance(options.plane, Path) else paths
@@ -115,20 +124,30 @@ class Classification(Task[ObjectOptions]):
             log.info("Clouds are taken in metres%s. --units says otherwise.", "" if options.tabletop else meshes)
         rows: list[dict[str, Any]] = []
         failures = 0
-        with progress.track("Predicting", len(paths)) as advance:
-            for path, answer in zip(paths, self.predict(map(Item, paths), infer, options), strict=True):
+        if isinstance(options.plane, Path):
+            options = options.model_copy(update={"plane": crew.located(options.plane)})
+        groups = [_Group(paths[first : first + ITEMS_IN_MEMORY]) for first in range(0, len(paths), ITEMS_IN_MEMORY)]
+        located = [_Group(map(crew.located, group)) for group in groups]
+        for group, answers in zip(groups, crew.map(partial(self._named, options), located, "Predicting"), strict=True):
+            if isinstance(answers, DataError):
+                raise answers
+            for path, answer in zip(group, answers, strict=True):
                 if isinstance(answer, DataError):
                     failures += 1
                     yield answer
-                else:
-                    new = answer.rows(path) if isinstance(answer, Detections) else [{"path": str(path), **vars(answer)}]
-                    if not new:
-                        log.info("%s: nothing was found on the table.", path)
-                    rows += new
-                    yield from new
-                advance(1)
+                    continue
+                new = answer.rows(path) if isinstance(answer, Detections) else [{"path": str(path), **vars(answer)}]
+                if not new:
+                    log.info("%s: nothing was found on the table.", path)
+                rows += new
+                yield from new
         if target and failures < len(paths):
             table.write(target, rows, positions=options.tabletop)
+
+    def _named(
+        self, options: ObjectOptions, infer: Infer, paths: Sequence[Path]
+    ) -> list[Prediction | Detections | DataError]:
+        return list(self.predict(map(Item, paths), infer, options))
 
     def _to_score(
         self, dataset: Dataset, split: str | None, options: ObjectOptions

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -21,12 +22,12 @@ from pyptk.contracts.settings import parse
 from pyptk.data.classes import class_indices
 from pyptk.data.features import named_fields
 from pyptk.data.folder import ONLY_CATEGORY, label_key, part_folder
-from pyptk.data.scenes import receipts
 from pyptk.data.sources import naming, read_source
 from pyptk.errors import DataError, UsageError, listed, unknown_name
 from pyptk.io import atomic
 from pyptk.tasks.base import Batch, Infer, InputFile, Task
-from pyptk.tasks.labels import PointLabels, code_type, output_codes, targets_of
+from pyptk.tasks.crew import Crew
+from pyptk.tasks.labels import Copy, PointLabels, code_type, copied, output_codes, targets_of
 from pyptk.tasks.metrics import Scores
 from pyptk.tasks.objects import preparation
 from pyptk.tasks.objects.reading import Labelled, ObjectReader
@@ -44,6 +45,8 @@ class Parts(Task[PartOptions]):
     options_type = PartOptions
     headline = "instance_miou"
     inference_batch = 16
+    labels_points = True
+    sample_context: ClassVar = {"num_categories": 2}
     open_folder = staticmethod(part_folder)
 
     def __init__(self, description: Description) -> None:
@@ -135,23 +138,16 @@ class Parts(Task[PartOptions]):
         return at_every_point(pool, features, cloud.positions, np.nan)
 
     def predict_files(
-        self, files: Sequence[InputFile], output: Path | None, infer: Infer, options: PartOptions, model_digest: str
+        self, files: Sequence[InputFile], output: Path | None, crew: Crew, options: PartOptions, model_digest: str
     ) -> Iterator[dict[str, Any] | DataError]:
         targets = targets_of(files, output)
         for target in targets.values():
             atomic.check_writable(target, overwrite=options.overwrite)
-        with progress.track("Predicting", len(targets)) as advance:
-            for path, target in targets.items():
-                try:
-                    row = self._written(path, target, infer, options)
-                except DataError as error:
-                    yield error
-                else:
-                    receipts.save(target, path, model_digest, row)
-                    yield row
-                advance(1)
+        copies = [Copy(path, target) for path, target in targets.items()]
+        return copied(partial(self._written, options), copies, crew, model_digest, "Predicting")
 
-    def _written(self, path: Path, target: Path, infer: Infer, options: PartOptions) -> dict[str, Any]:
+    def _written(self, options: PartOptions, infer: Infer, copy: Copy) -> dict[str, Any]:
+        path, target = copy.path, copy.target
         cloud, answer = self._labels(Item(path), infer, options)
         field, codes = options.written_field(self._label_field), answer.labels
         if (before := named_fields(cloud, [field]).get(field)) is not None:
@@ -167,8 +163,6 @@ class Parts(Task[PartOptions]):
 
         io.writer(path, target, io.Edit(values))(next_values)
         return {
-            "path": str(path),
-            "output": str(target),
             "category": self.description.categories[self._category(Item(path), options)].name,
             "points": len(cloud),
             "changed": len(cloud) if before is None else int((codes != before).sum()),

@@ -13,13 +13,13 @@ from pyptk.cloud import PointCloud
 from pyptk.contracts import progress
 from pyptk.contracts.card import Description
 from pyptk.data.scenes.adjoining import Neighbors
+from pyptk.data.scenes.inputs import Inputs
 from pyptk.data.scenes.scene import Scene
 from pyptk.data.scenes.spill import Table
 from pyptk.data.scenes.tiles import Tile, TiledScene, Voxelling
 from pyptk.data.sources import naming
 from pyptk.errors import UsageError
 from pyptk.tasks.base import Infer
-from pyptk.tasks.scenes.columns import Inputs
 from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
 from pyptk.tasks.scenes.votes import CoveringPoll, SteppedPoll
 
@@ -36,10 +36,9 @@ class Labeller:
         description: Description,
         voxelling: Voxelling,
         optional: Sequence[str],
-        infer: Infer,
         options: SceneOptions,
     ) -> None:
-        self._voxelling, self._optional, self._infer, self._options = voxelling, optional, infer, options
+        self._voxelling, self._optional, self._options = voxelling, optional, options
         self._features = description.features
         self._settings, self._classes = SceneSettings(**description.samples), len(description.classes)
         each = _BYTES_PER_VOXEL + 4 * (self._classes + 3 * len(voxelling.fields) + options.votes)
@@ -48,7 +47,9 @@ class Labeller:
             raise UsageError(f"--max-memory must be at least 1GiB, not {options.max_memory.human_readable()}.")
 
     @contextmanager
-    def labelled(self, scene: Scene, neighbors: Neighbors, folder: Path | None) -> Iterator["ChunkLabels"]:
+    def labelled(
+        self, scene: Scene, neighbors: Neighbors, folder: Path | None, infer: Infer
+    ) -> Iterator["ChunkLabels"]:
         """Run the model over the scene, with temporary files in `folder`."""
         with (
             naming(scene.item),
@@ -60,16 +61,16 @@ class Labeller:
             inputs = Inputs(self._features, scene.lacking(self._optional))
             with progress.track(f"Labelling {Path(str(scene.item)).name}", tiled.own_records) as advance:
                 for box in tiled.boxes(self._most_voxels):
-                    self._label(tiled.tile(box), inputs, results, advance)
+                    self._label(tiled.tile(box), inputs, results, infer, advance)
             yield ChunkLabels(tiled, results)
 
-    def _label(self, tile: Tile, inputs: Inputs, results: Table, advance: progress.Advance) -> None:
+    def _label(self, tile: Tile, inputs: Inputs, results: Table, infer: Infer, advance: progress.Advance) -> None:
         settings, options = self._settings, self._options
         kind = SteppedPoll if settings.step else CoveringPoll
         poll = kind(tile, inputs, settings, self._classes, options.votes, options.seed)
         records, done = sum(len(voxels) for _, voxels in tile.spans), itertools.count()
         for group in poll.alike():
-            batches = self._infer(poll, [(index, 0) for index in group])
+            batches = infer(poll, [(index, 0) for index in group])
             for index, logits in zip(group, itertools.chain.from_iterable(batches), strict=True):
                 poll.add(index, logits)
                 before = next(done)

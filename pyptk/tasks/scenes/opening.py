@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from pyptk.data import features
 from pyptk.data.scenes.scene import Needs, Scene, open_scenes
 from pyptk.errors import DataError, UsageError, listed, raise_together
 from pyptk.io.columns import plain_name
+from pyptk.tasks.crew import Crew
 from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
 
 log = logging.getLogger(__name__)
@@ -58,20 +60,15 @@ def _surveyed(opened: Sequence[Scene], split: str, most_points: float) -> list[S
 
 
 def for_model(
-    items: Sequence[Item], others: Sequence[Item], needs: Needs, known: Description, options: SceneOptions
+    items: Sequence[Item], others: Sequence[Item], needs: Needs, known: Description, options: SceneOptions, crew: Crew
 ) -> list[Scene | DataError]:
     """Each item as a surveyed scene, or what is wrong with it. The `others` of its folder have a say in the units."""
     up = options.up or known.up
     opened = open_scenes([*items, *others], needs, up=up, given=options.units, trained=known.units)[: len(items)]
-    with progress.track("Reading", len(opened)) as advance:
-        for place, scene in enumerate(opened):
-            try:
-                if isinstance(scene, Scene):
-                    check_fields(scene, needs.required)
-                    scene.check_units()
-            except DataError as error:
-                opened[place] = error
-            advance(1)
+    places = [place for place, scene in enumerate(opened) if isinstance(scene, Scene)]
+    unread = [scene for scene in opened if isinstance(scene, Scene)]
+    for place, scene in zip(places, crew.map(partial(_checked, needs.required), unread, "Reading"), strict=True):
+        opened[place] = scene
 
     scenes = [scene for scene in opened if isinstance(scene, Scene) and scene.survey.points]
     for word, (least, most) in _FAR.items():
@@ -83,6 +80,13 @@ def for_model(
         missing = dict.fromkeys(name for names in lacking.values() for name in names)
         log.warning("The model does without %s, as there is none in %s.", listed(missing), listed(lacking, 3))
     return opened
+
+
+def _checked(required: Sequence[str], infer: object, scene: Scene) -> Scene:
+    """The scene with its survey."""
+    check_fields(scene, required)
+    scene.check_units()
+    return scene
 
 
 def all_usable(opened: Sequence[Scene | DataError]) -> list[Scene]:

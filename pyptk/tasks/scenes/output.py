@@ -28,7 +28,7 @@ class Output:
     def __init__(
         self, path: Path, target: Path, classes: Sequence[Class], label_field: str, options: SceneOptions
     ) -> None:
-        self.path, self.target, self._options = path, target, options
+        self._options = options
         self._codes, self._field = output_codes(classes), options.written_field(label_field)
         self._learned = [int(code) for found in classes for code in found.codes]
         self._in_place = plain_name(self._field) in (LABEL_FIELD, plain_name(label_field))
@@ -63,13 +63,7 @@ class Output:
             name: {str(code): counts[code] for code in sorted(counts)}
             for name, counts in (("kept", kept), ("classes", written))
         }
-        return {
-            "path": str(self.path),
-            "output": str(self.target),
-            "points": written.total(),
-            "changed": changed,
-            **by_code,
-        }
+        return {"points": written.total(), "changed": changed, **by_code}
 
     def _keeps(self, before: NDArray[np.int64]) -> NDArray[np.bool_]:
         if self._options.keep_classes is not None:

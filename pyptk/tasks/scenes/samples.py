@@ -12,10 +12,11 @@ from pyptk.cloud import COLOR_FIELDS
 from pyptk.contracts.card import Description
 from pyptk.data import transforms
 from pyptk.data.scenes.blocks import Block
+from pyptk.data.scenes.inputs import Inputs
 from pyptk.data.scenes.survey import RANKED_FIELDS
 from pyptk.tasks.base import Sample, Samples
-from pyptk.tasks.scenes.columns import Inputs, class_indices, is_held_out
 from pyptk.tasks.scenes.settings import SceneSettings
+from pyptk.tasks.scenes.targets import class_indices, is_held_out
 
 _MOST_VALIDATION_POINTS = 250_000
 _RETURN_FIELDS = ("return_number", "number_of_returns")

@@ -5,8 +5,9 @@ import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -19,7 +20,6 @@ from pyptk.contracts.dataset import Axis, Dataset, Item
 from pyptk.contracts.settings import parse
 from pyptk.data import cache
 from pyptk.data.folder import scene_folder
-from pyptk.data.scenes import geometry, receipts
 from pyptk.data.scenes.adjoining import Neighbors
 from pyptk.data.scenes.scene import Needs, Scene
 from pyptk.data.scenes.tiles import Voxelling
@@ -27,13 +27,15 @@ from pyptk.errors import DataError, UsageError, listed
 from pyptk.io import atomic
 from pyptk.io.columns import plain_name
 from pyptk.tasks.base import Batch, Infer, InputFile, Samples, Task, choose_split, warn_of_overlap
+from pyptk.tasks.crew import Crew
 from pyptk.tasks.labels import PointLabels, output_codes, targets_of
 from pyptk.tasks.metrics import Evaluator, Scores
 from pyptk.tasks.scenes import opening, preparation
-from pyptk.tasks.scenes.columns import class_indices, is_held_out
+from pyptk.tasks.scenes.files import FileLabeller
 from pyptk.tasks.scenes.labelling import Labeller
 from pyptk.tasks.scenes.output import Output, write_code_list
 from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
+from pyptk.tasks.scenes.targets import class_indices, is_held_out
 
 log = logging.getLogger(__name__)
 
@@ -56,13 +58,14 @@ class Scenes(Task[SceneOptions]):
     settings_type = SceneSettings
     options_type = SceneOptions
     headline = "mean_iou"
+    labels_points = True
+    sample_context: ClassVar = {"extent": 10.0}
     open_folder = staticmethod(scene_folder)
 
     def __init__(self, description: Description) -> None:
         super().__init__(description)
         self._settings = settings = parse(SceneSettings, description.samples, "samples")
-        fields = tuple(feature.name for feature in description.features if feature.name not in geometry.NAMES)
-        self._voxelling = Voxelling(settings.voxel or 0.0, settings.column or 0.0, fields, settings.geometry)
+        self._voxelling = Voxelling.of(description)
         self._label_field = settings.label_field or LABEL_FIELD
         self._weights = torch.ones(len(description.classes))
         self.inference_batch = max(_POINTS_PER_BATCH // settings.points, 1)
@@ -118,7 +121,9 @@ class Scenes(Task[SceneOptions]):
         name, items, only_unseen = choose_split(dataset, split)
         options = _for_dataset(options, dataset)
         others = [item for split in dataset.splits.values() if split is not items for item in split]
-        scenes = opening.all_usable(self._opened(items, options, options.label_field or self._label_field, others))
+        scenes = opening.all_usable(
+            self._opened(items, Crew(infer), options, options.label_field or self._label_field, others)
+        )
         for scene in scenes:
             opening.check_labelled(scene)
         seen = {scene for scene in scenes if only_unseen and scene.survey.places in self.description.digests()}
@@ -129,88 +134,62 @@ class Scenes(Task[SceneOptions]):
         return dataclasses.replace(self._scored(scenes, seen, infer, options), split=name)
 
     def predict(self, items: Iterable[Item], infer: Infer, options: SceneOptions) -> Iterator[PointLabels | DataError]:
-        labeller, codes = self._labeller(infer, options), output_codes(self.description.classes)
-        opened = self._opened(list(items), options)
-        with closing(self._neighbors(opened, None)) as neighbors:
+        labeller, codes = self._labeller(options), output_codes(self.description.classes)
+        opened = self._opened(list(items), Crew(infer), options)
+        with closing(self._neighbors(opened)) as neighbors:
             for scene in opened:
                 if isinstance(scene, DataError):
                     yield scene
                     continue
-                with labeller.labelled(scene, neighbors, None) as labels:
+                with labeller.labelled(scene, neighbors, None, infer) as labels:
                     indices, confidence = map(np.concatenate, zip(*map(labels, scene.chunks()), strict=True))
                 yield PointLabels(codes[indices], confidence)
 
     def predict_files(
-        self, files: Sequence[InputFile], output: Path | None, infer: Infer, options: SceneOptions, model_digest: str
+        self, files: Sequence[InputFile], output: Path | None, crew: Crew, options: SceneOptions, model_digest: str
     ) -> Iterator[dict[str, Any] | DataError]:
-        labeller, targets = self._labeller(infer, options), targets_of(files, output)
         maker = cache.key(model_digest, options.model_dump(exclude={"overwrite", "skip_existing", "max_memory"}))
-        earlier = ((path, receipts.earlier_row(target, path, maker)) for path, target in targets.items())
-        skipped = {path: row for path, row in earlier if row} if options.skip_existing else {}
-        outputs: dict[Path, Output] = {}
-        for path, target in [pair for pair in targets.items() if pair[0] not in skipped]:
-            if options.skip_existing and target.is_file() and not options.overwrite:
-                yield DataError(f"{target} exists, but is not from this model and input. Replace it with --overwrite.")
-                continue
-            atomic.check_writable(target, overwrite=options.overwrite)
-            try:
-                outputs[path] = Output(path, target, self.description.classes, self._label_field, options)
-            except DataError as error:
-                del targets[path]
-                yield error
-        yield from skipped.values()
-        if not outputs:
-            return
-
-        # Skipped files still lend their edges, so that the result is that of an unbroken call.
-        opened = dict(zip(targets, self._opened([Item(path) for path in targets], options), strict=True))
-        folder = next(iter(targets.values())).parent
-        folder.mkdir(parents=True, exist_ok=True)
-        with closing(self._neighbors(opened.values(), folder)) as neighbors:
-            for path, copy in outputs.items():
-                if isinstance(scene := opened[path], DataError):
-                    yield scene
-                    continue
-                atomic.remove_partials(copy.target)
-                try:
-                    with labeller.labelled(scene, neighbors, folder) as labels:
-                        row = copy.write(labels)
-                except DataError as error:
-                    yield error
-                    continue
-                receipts.save(copy.target, path, maker, row)
-                yield row
+        copier = partial(Output, classes=self.description.classes, label_field=self._label_field, options=options)
+        labeller = FileLabeller(self._labeller(options), copier, options, self._voxelling.halo, maker)
+        return labeller.rows(targets_of(files, output), crew, lambda items: self._opened(items, crew, options))
 
     def write_submission(self, dataset: Dataset, folder: Path, infer: Infer, options: SceneOptions) -> list[Path]:
-        labeller, targets = self._labeller(infer, options), [folder / name for name in dataset.submission]
+        labeller, targets = self._labeller(options), [folder / name for name in dataset.submission]
         for target in targets:
             atomic.check_writable(target, overwrite=options.overwrite)
-        scenes = opening.all_usable(self._opened(list(dataset.submission.values()), _for_dataset(options, dataset)))
+        scenes = opening.all_usable(
+            self._opened(list(dataset.submission.values()), Crew(infer), _for_dataset(options, dataset))
+        )
         folder.mkdir(parents=True, exist_ok=True)
         for scene, target in zip(scenes, targets, strict=True):
-            with labeller.labelled(scene, self._neighbors([], None), folder) as labels:
+            with labeller.labelled(scene, self._neighbors([]), folder, infer) as labels:
                 write_code_list(target, self.description.classes, (labels(chunk)[0] for chunk in scene.chunks()))
         return targets
 
-    def _labeller(self, infer: Infer, options: SceneOptions) -> Labeller:
-        return Labeller(self.description, self._voxelling, self.optional_features, infer, options)
+    def _labeller(self, options: SceneOptions) -> Labeller:
+        return Labeller(self.description, self._voxelling, self.optional_features, options)
 
     def _opened(
-        self, items: Sequence[Item], options: SceneOptions, label_field: str = "", others: Sequence[Item] = ()
+        self,
+        items: Sequence[Item],
+        crew: Crew,
+        options: SceneOptions,
+        label_field: str = "",
+        others: Sequence[Item] = (),
     ) -> list[Scene | DataError]:
         fields = self._voxelling.fields
         needs = Needs(fields, [name for name in fields if name not in self.optional_features], plain_name(label_field))
-        return opening.for_model(items, others, needs, self.description, options)
+        return opening.for_model(items, others, needs, self.description, options, crew)
 
-    def _neighbors(self, opened: Iterable[Scene | DataError], folder: Path | None) -> Neighbors:
-        return Neighbors([scene for scene in opened if isinstance(scene, Scene)], self._voxelling.halo, folder)
+    def _neighbors(self, opened: Iterable[Scene | DataError]) -> Neighbors:
+        return Neighbors([scene for scene in opened if isinstance(scene, Scene)], self._voxelling.halo, None)
 
     def _scored(self, scenes: Sequence[Scene], seen: set[Scene], infer: Infer, options: SceneOptions) -> Scores:
         """seen: the scenes of which only the held-out squares count."""
-        labeller, evaluator = self._labeller(infer, options), Evaluator(self.class_names)
-        with closing(self._neighbors(scenes, None)) as neighbors:
+        labeller, evaluator = self._labeller(options), Evaluator(self.class_names)
+        with closing(self._neighbors(scenes)) as neighbors:
             for scene in scenes:
-                with labeller.labelled(scene, neighbors, None) as labels:
+                with labeller.labelled(scene, neighbors, None, infer) as labels:
                     for chunk in scene.chunks():
                         cloud, usable = scene.placed(chunk)
                         truth = class_indices(self.description.classes, scene.codes(cloud))

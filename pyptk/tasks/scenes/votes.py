@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pyptk import ops
+from pyptk.data.scenes.inputs import Inputs
 from pyptk.data.scenes.tiles import Tile
 from pyptk.tasks.base import Sample, Samples
-from pyptk.tasks.scenes.columns import Inputs
 from pyptk.tasks.scenes.settings import SceneSettings
 
 _EDGE_WEIGHT = 0.02

@@ -8,8 +8,9 @@ from pyptk import registry
 from pyptk.contracts.config import Config, Training
 from pyptk.data.folder import object_folder
 from pyptk.engine.budget import Pace, measure_pace
+from pyptk.engine.devices import make_fabric
 from pyptk.engine.learner import Learner
-from pyptk.engine.runner import Runner, make_fabric
+from pyptk.engine.runner import Runner
 from pyptk.engine.schedule import Schedule
 from pyptk.errors import UsageError
 from pyptk.tasks import Classification
@@ -30,7 +31,7 @@ def learner_on(fabric, prepared, steps=30):
 
 
 def losses(learner, samples):
-    batches = learner.runner.batches(samples, learner.schedule.batches(samples, 0), learner.schedule.steps)
+    batches = learner.runner.training_batches(samples, learner.schedule.batches(samples, 0), learner.schedule.steps)
     return torch.stack([learner.step(batch, number) for number, batch in enumerate(batches)])
 
 

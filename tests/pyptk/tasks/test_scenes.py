@@ -18,7 +18,7 @@ from pyptk.errors import DataError, SomeFailedError, UsageError
 from pyptk.io import edits
 from pyptk.tasks import Scenes, collate
 from pyptk.tasks.scenes import labelling
-from pyptk.tasks.scenes.columns import is_held_out
+from pyptk.tasks.scenes.targets import is_held_out
 
 
 @pytest.fixture(scope="module")

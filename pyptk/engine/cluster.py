@@ -1,0 +1,150 @@
+"""Spreading a prediction's files over the workers of a Dask cluster."""
+
+import functools
+import logging
+import logging.handlers
+import pickle
+import queue
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+import pyptk
+from pyptk.contracts import progress
+from pyptk.engine import memory
+from pyptk.engine.devices import available_devices, make_fabric
+from pyptk.engine.runner import Runner
+from pyptk.errors import DataError, UsageError, first_line, needing
+from pyptk.tasks.base import Infer
+from pyptk.tasks.crew import Crew
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CONNECT_SECONDS = 10
+_one_job_at_a_time = threading.Lock()
+"""In a worker with several threads: torch's generator is the whole process's, and so is --max-memory."""
+
+
+@contextmanager
+def dask_crew(
+    model: nn.Module, device: str, batch_size: int, *, cluster: str | None, workers: int | None
+) -> Iterator[Crew]:
+    """On the scheduler at `cluster`, or else on `workers` new processes of this machine. model: on the CPU."""
+    if cluster is not None and workers is not None:
+        raise UsageError("Give --cluster or --workers, not both.")
+    if workers is not None and workers < 1:
+        raise UsageError(f"--workers must be at least 1, not {workers}.")
+    with needing("cluster"):
+        import cloudpickle
+        import dask.config
+        import distributed
+
+    with ExitStack() as stack:
+        if workers:
+            # Dask would set these in this very process, for good.
+            stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": {}}))
+            with needing("cluster"):
+                target = stack.enter_context(_local_cluster(workers))
+        try:
+            client = distributed.Client(target if workers else cluster, _CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UsageError(f"No Dask scheduler answers at '{cluster}': {first_line(error)}.") from error
+        stack.enter_context(client)
+        if not client.nthreads():
+            log.warning("The cluster has no workers yet. Waiting for them.")
+        threads = workers and max(torch.get_num_threads() // workers, 1)
+        kit = cloudpickle.dumps((pyptk.__version__, cloudpickle.dumps((model, device, batch_size, threads))))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            # Submitted, so that the scheduler keeps it. Scattered data dies with the workers that hold it.
+            shared = client.submit(bytes, kit, pure=False)
+        yield _DaskCrew(client, shared)
+
+
+def _local_cluster(workers: int) -> Any:
+    """With keys of its own: whoever can reach a scheduler can run code on it, and loopback is open to all users."""
+    import distributed
+
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=None,
+        host="127.0.0.1",
+        security=True,
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+class _DaskCrew(Crew):
+    remote = True
+
+    def __init__(self, client: Any, kit: Any) -> None:
+        self._client, self._kit = client, kit
+
+    def located(self, path: Path) -> Path:
+        return path.absolute()
+
+    def map(self, job: Callable[[Infer, T], R], items: Iterable[T], title: str = "") -> Iterator[R | DataError]:
+        import cloudpickle
+        from distributed import KilledWorker
+
+        items = list(items)
+        # As bytes, so that a scheduler needs neither pyptk nor the model's plugin.
+        futures = [self._client.submit(_work, self._kit, cloudpickle.dumps((job, item)), pure=False) for item in items]
+        with progress.track(title or "Predicting", len(items)) as advance:
+            for item, future in zip(items, futures, strict=True):
+                try:
+                    answer, messages = pickle.loads(future.result())
+                except KilledWorker:
+                    answer, messages = DataError(f"{item}: each worker that took it died. Is memory short?"), []
+                future.release()  # Or Dask would do it again when its worker dies.
+                for level, message in messages:
+                    log.log(level, message)
+                advance(1)
+                yield answer
+
+
+def _work(kit: bytes, order: bytes) -> bytes:
+    """In a worker: the job's answer, and what it logged."""
+    import cloudpickle
+
+    version, model = pickle.loads(kit)
+    if version != pyptk.__version__:
+        raise UsageError(f"A worker has pyptk {pyptk.__version__}, and this is {version}. Install the same on all.")
+    records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
+    logger, handler = logging.getLogger("pyptk"), logging.handlers.QueueHandler(records)
+    with _one_job_at_a_time, ExitStack() as listening:
+        logger.addHandler(handler)
+        listening.callback(logger.removeHandler, handler)
+        job, item = pickle.loads(order)
+        (answer,) = Crew(_runner(model).infer).map(job, [item])
+    logged = [records.get() for _ in range(records.qsize())]
+    return bytes(cloudpickle.dumps((answer, [(record.levelno, record.getMessage()) for record in logged])))
+
+
+@functools.lru_cache(1)
+def _runner(kit: bytes) -> Runner:
+    from distributed import get_worker
+
+    try:
+        model, device, batch_size, threads = pickle.loads(kit)
+    except ImportError as error:
+        raise UsageError(f"A worker lacks the model's code ({error}). Install its plugin on every machine.") from error
+    memory.as_usual()  # Dask's workers give memory back at once, and so fault it in again for each batch.
+    if threads:
+        torch.set_num_threads(threads)
+        if device in ("auto", "cuda") and (gpus := available_devices()["cuda"]):
+            device = f"cuda:{int(str(get_worker().name)) % gpus}"
+    # A Dask worker is a daemon, which may start no loader processes.
+    return Runner(model, make_fabric(device), batch_size=batch_size, workers=0)
