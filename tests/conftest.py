@@ -148,7 +148,7 @@ def briefly_trained():
     def train(name, recipe="default"):
         task = registry.models.get(name).spec.task
         dataset = {"classification": "shapes", "parts": "parts", "scenes": "town"}[task]
-        small = {"dataset": {"train": 1, "test": 1, "points": 64}, "samples.points": 128}
+        small = {"dataset": {"train": 1, "test": 1, "points": 128}, "samples.points": 128}
         if task == "scenes":
             samples = {"points": 256, "step": None, "voxel": None, "column": None, "varied": 0}
             small = {"dataset": {"train": 1, "lots": 1, "density": 1}, "samples": samples | {"features": ["intensity"]}}

@@ -3,15 +3,19 @@
 import functools
 import logging
 import logging.handlers
+import os
 import pickle
 import queue
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest.mock import patch
 
+import cloudpickle
 import torch
 from torch import nn
 
@@ -44,18 +48,15 @@ def dask_crew(
     if workers is not None and workers < 1:
         raise UsageError(f"--workers must be at least 1, not {workers}.")
     with needing("cluster"):
-        import cloudpickle
-        import dask.config
         import distributed
 
     with ExitStack() as stack:
         if workers:
-            # Dask would set these in this very process, for good.
-            stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": {}}))
+            stack.enter_context(patch.dict(os.environ))  # Dask sets its workers' variables in this very process.
             with needing("cluster"):
                 target = stack.enter_context(_local_cluster(workers))
         try:
-            client = distributed.Client(target if workers else cluster, _CONNECT_SECONDS, set_as_default=False)
+            client = distributed.Client(target if workers else cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"No Dask scheduler answers at '{cluster}': {first_line(error)}.") from error
         stack.enter_context(client)
@@ -96,29 +97,53 @@ class _DaskCrew(Crew):
         return path.absolute()
 
     def map(self, job: Callable[[Infer, T], R], items: Iterable[T], title: str = "") -> Iterator[R | DataError]:
-        import cloudpickle
-        from distributed import KilledWorker
-
         items = list(items)
-        # As bytes, so that a scheduler needs neither pyptk nor the model's plugin.
-        futures = [self._client.submit(_work, self._kit, cloudpickle.dumps((job, item)), pure=False) for item in items]
+        done: dict[int, Any] = {}
+        given = 0
         with progress.track(title or "Predicting", len(items)) as advance:
-            for item, future in zip(items, futures, strict=True):
-                try:
-                    answer, messages = pickle.loads(future.result())
-                except KilledWorker:
-                    answer, messages = DataError(f"{item}: each worker that took it died. Is memory short?"), []
-                future.release()  # Or Dask would do it again when its worker dies.
-                for level, message in messages:
-                    log.log(level, message)
+            for place, answer in self._finished(job, items):
+                done[place] = answer
                 advance(1)
-                yield answer
+                while given in done:
+                    yield done.pop(given)
+                    given += 1
+
+    def _finished(self, job: Callable[[Infer, T], R], items: list[T]) -> Iterator[tuple[int, R | DataError]]:
+        """Each item's place and answer, as they come."""
+        from distributed import KilledWorker, as_completed
+
+        places, suspects = {self._submitted(job, item): place for place, item in enumerate(items)}, []
+        for future in as_completed(places, loop=self._client.loop):
+            try:
+                yield places[future], _answer(future)
+            except KilledWorker:
+                suspects.append(places[future])
+        # Dask blames a worker's death on all that it had been given, so each of those has another try alone.
+        for place in suspects:
+            try:
+                yield place, _answer(self._submitted(job, items[place]))
+            except KilledWorker:
+                yield place, DataError(f"{items[place]}: each worker that took it died. Is memory short?")
+
+    def _submitted(self, job: Callable[[Infer, T], R], item: T) -> Any:
+        # As bytes, or Dask would look into the job for tasks of its own.
+        return self._client.submit(_work, self._kit, cloudpickle.dumps((job, item)), pure=False)
+
+
+def _answer(future: Any) -> Any:
+    try:
+        answer, messages = pickle.loads(future.result())
+    except CancelledError as error:
+        raise UsageError(f"The cluster has gone ({first_line(error)}). What was finished is whole.") from error
+    finally:
+        future.release()  # Or Dask would do it again when its worker dies.
+    for level, message in messages:
+        log.log(level, message)
+    return answer
 
 
 def _work(kit: bytes, order: bytes) -> bytes:
     """In a worker: the job's answer, and what it logged."""
-    import cloudpickle
-
     version, model = pickle.loads(kit)
     if version != pyptk.__version__:
         raise UsageError(f"A worker has pyptk {pyptk.__version__}, and this is {version}. Install the same on all.")

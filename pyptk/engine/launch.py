@@ -15,7 +15,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
+from unittest.mock import patch
 
+import cloudpickle
 import torch
 from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
@@ -122,10 +124,7 @@ def _as_local_rank(
     if loopback := _LOOPBACK.get(sys.platform):
         variables |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
     with ExitStack() as undo:
-        undo.callback(os.environ.update, {name: os.environ[name] for name in variables if name in os.environ})
-        for name, value in variables.items():
-            os.environ[name] = value
-            undo.callback(os.environ.pop, name, None)
+        undo.enter_context(patch.dict(os.environ, variables))
         undo.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
         undo.callback(_leave_group)
@@ -137,9 +136,8 @@ def _as_local_rank(
 @contextmanager
 def _helpers(arguments: tuple[object, ...], size: int, folder: Path) -> Iterator[None]:
     """Ranks 1 and up, ready to meet. They end with this block, or with this process."""
-    import cloudpickle  # It also carries the classes that a script or a notebook has defined.
-
     try:
+        # Unlike pickle, this carries the classes that a script or a notebook has defined.
         (folder / "job").write_bytes(cloudpickle.dumps((registry.registered(), arguments)))
     except (pickle.PickleError, TypeError) as error:
         raise UsageError(f"The model or dataset cannot be sent to other processes: {first_line(error)}.") from error

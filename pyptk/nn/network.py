@@ -54,7 +54,7 @@ class PlannedNetwork(nn.Module, ABC):
                 f"not {tuple(points.shape)} with {channels}."
             )
         plan = (self.training and self.training_plan) or self.plan
-        neighborhoods = neighborhoods or ops.neighborhoods(plan, points, seeds)
+        neighborhoods = neighborhoods or (ops.neighborhoods(plan, points, seeds) if plan else {})
         dtype = self.head.weight.dtype
         inputs = [points.to(dtype)] * bool(self.positions) + ([features] if features is not None and channels else [])
         if self.categories:

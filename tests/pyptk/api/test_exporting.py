@@ -20,8 +20,9 @@ EXAMPLES = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[3] / "docs
 def test_every_model_matches_on_other_clouds_and_sizes(name, briefly_trained):
     predictor = pyptk.load(briefly_trained(name).path)
     torch.manual_seed(0)
-    for parameter in predictor.model.parameters():  # So that no branch is still zero.
-        parameter.data += 0.02 * torch.randn_like(parameter)
+    for parameter in predictor.model.parameters():
+        if parameter.abs().max() < 0.02:  # So that no branch is hidden by weights that start at zero.
+            parameter.data += 0.02 * torch.randn_like(parameter)
     exported = pyptk.export(predictor)
     assert exported.difference < 1e-4
     assert pyptk.__path__[0].encode() not in exported.path.read_bytes()

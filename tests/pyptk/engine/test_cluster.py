@@ -101,7 +101,7 @@ def test_a_killed_worker_loses_no_file_and_leaves_no_partial_one(times, trained_
             assert "1.laz: each worker that took it died" in str(failure)
             wanted = {name: content for name, content in wanted.items() if "1.laz" not in name}
         client.unregister_worker_plugin("killer")
-    assert len(marker.read_text()) == min(times, 2)
+    assert len(marker.read_text()) == min(times, 4)
     assert len(rows) == (4 if times == 1 else 3)
     assert contents("out") == wanted
 
