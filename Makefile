@@ -16,7 +16,7 @@ test: setup
 	$(IN_VENV) cmake -S tests/core -B build/core-tests -G Ninja --log-level=WARNING
 	$(IN_VENV) cmake --build build/core-tests
 	$(IN_VENV) ctest --test-dir build/core-tests --output-on-failure
-	$(IN_VENV) pytest
+	$(IN_VENV) OMP_WAIT_POLICY=passive pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 setup: .venv/.built
 

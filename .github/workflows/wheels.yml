@@ -22,7 +22,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install "cibuildwheel==CIBW"
+      - run: pip install "cibuildwheel==4.4.0"
       - run: cibuildwheel --output-dir dist
       - uses: actions/upload-artifact@v4
         with:

@@ -28,21 +28,28 @@ CLASSIFIER: dict[str, Recipe] = {
 SEGMENTER: dict[str, Recipe] = {
     "default": {
         "model": {
-            "widths": [48, 64, 96, 128],
+            "widths": [64, 64, 64, 96],
             "depths": [2, 2, 2, 2],
-            "points": [512, 128, 32],
-            "neighbors": 12,
+            "points": [256, 64, 16],
+            "neighbors": 8,
             "first_code": [24],
             "later_code": [16, 32],
-            "head_width": 64,
-            "scale": 48,
-            "drop": 0.05,
-            "height": 0,
+            "head_width": 96,
+            "scale": 34,
+            "height": 0.3,
             "skip_input": True,
             "norm_momentum": 0.05,
+            **dict.fromkeys(("guess_weight", "drop", "stage_dropout"), 0),
         },
-        "samples": {"points": 2048},
-        "train": {"batch_size": 8, "learning_rate": 6e-3, "weight_decay": 0.1, "label_smoothing": 0.05, "votes": 2},
+        "samples": {"points": 1024, "context": 11.3},
+        "train": {
+            "batch_size": 16,
+            "learning_rate": 4e-3,
+            "weight_decay": 0.1,
+            "label_smoothing": 0.05,
+            "frozen_norm": 0.25,
+            "votes": 2,
+        },
     },
     "paper": {
         "samples": {

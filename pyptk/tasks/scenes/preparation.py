@@ -36,7 +36,6 @@ _VOXELS_PER_MINUTE = 400_000
 _FEWEST_VOXELS, _MOST_VOXELS = 3_000_000, 12_000_000
 _MOST_TEST_POINTS = 5_000_000
 _POINTS_READ_PER_VOXEL = 20
-_LEAST_CONTEXT = 16.0  # metres
 _SAMPLES_PER_COLUMN = 2
 _LAYERS = 1.9
 """A typical column has about this many voxels over each cell of the ground, with room to spare."""
@@ -147,7 +146,7 @@ def voxelling_of(scenes: Sequence[Scene], settings: SceneSettings) -> Voxelling:
     extent = float(np.median([min(np.subtract(scene.survey.high, scene.survey.low)[:2]) for scene in scenes]))
     per_side = math.sqrt(_SAMPLES_PER_COLUMN * settings.points)
     if settings.column or not settings.voxel:
-        column = settings.column or max(min(_LEAST_CONTEXT, extent / 2), 0.9 * spacing * per_side)
+        column = settings.column or max(min(settings.context, extent / 2), 0.9 * spacing * per_side)
     else:
         column = per_side * math.sqrt(settings.voxel**2 / _LAYERS + spacing**2)
     voxel = settings.voxel or math.sqrt(max(_LAYERS * ((column / per_side) ** 2 - spacing**2), (0.7 * spacing) ** 2))

@@ -18,6 +18,7 @@ class SceneSettings(SampleSettings):
     points: Annotated[int, Field(ge=16, le=1 << 20)] = 8192
     voxel: PositiveFloat | None = None
     column: PositiveFloat | None = None
+    context: PositiveFloat = 16.0
     geometry: bool = True
     replace: bool = False
     offset: Annotated[float, Field(ge=0, lt=0.5)] = 0.3
