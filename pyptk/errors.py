@@ -17,6 +17,10 @@ class DataError(PtkError, ValueError):
     """A file, folder or download that cannot be used."""
 
 
+class WorkerLostError(DataError):
+    """An input that kills the workers which take it."""
+
+
 class SomeFailedError(DataError):
     """Some of many inputs could not be used. `results` holds those of the others."""
 

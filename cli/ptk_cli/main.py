@@ -2,6 +2,7 @@
 
 import io
 import logging
+import signal
 import sys
 from typing import Annotated
 
@@ -80,6 +81,8 @@ def main() -> None:
     logger.addHandler(terminal.Messages())
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    # So that what is half written is tidied away, as after Ctrl-C.
+    usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         with progress.shown_by(terminal.progress_bar):
             app(prog_name="ptk")
@@ -89,3 +92,5 @@ def main() -> None:
     except OSError as error:
         terminal.say(f"Error: {error}.")
         sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, usual)

@@ -29,7 +29,7 @@ Units = Annotated[
 ]
 Intrinsics = Annotated[str | None, typer.Option(metavar="FX,FY,CX,CY", help="The depth camera's, in pixels.")]
 MaxMemory = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="Scenes: the memory to stay within. Default: 2GiB.")
+    str | None, typer.Option(metavar="SIZE", help="Scenes: the memory for each process. Default: 2GiB.")
 ]
 Up = Annotated[
     Literal["x", "y", "z"] | None,

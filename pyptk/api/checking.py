@@ -1,6 +1,5 @@
 """Trying a model against the contract, on synthetic clouds."""
 
-import copy
 import logging
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -55,7 +54,11 @@ def check(
     config = parse(Config, overlay(plugin.spec.recipes.get(recipe, {}), nested(overrides)))
     reference = ModelReference(name=plugin.name, package=plugin.package, settings=plugin.stored_settings(config.model))
     subject = _Subject(reference, plugin.spec.task, config.train.learning_rate)
-    subject.built()  # A wrong setting is the user's mistake, and no finding.
+    model_for_size = subject.built()  # A wrong setting is the user's mistake, and no finding.
+    try:
+        _answers(subject, model_for_size, subject.batch())
+    except Exception:  # Perhaps it needs as many points as its recipe gives it.
+        subject.points = task_named(plugin.spec.task).settings_type(**config.samples).model_dump()["points"]
     findings = []
     with progress.track("Checking", len(_CHECKS) - len(set(skipped))) as advance, seeded(0, _CPU):
         for name in (name for name in _CHECKS if name not in skipped):
@@ -102,7 +105,7 @@ class _Subject:
     def __init__(self, reference: ModelReference, task: str, learning_rate: float) -> None:
         self.reference, self.learning_rate, self.per_point = reference, learning_rate, task_named(task).labels_points
         self._context = {"num_classes": SHAPES + 1, "dim": 3, **task_named(task).sample_context}
-        self._fabric = make_fabric("cpu")
+        self._fabric, self.points = make_fabric("cpu"), _POINTS
 
     def context(self, channels: int = 3) -> dict[str, Any]:
         return self._context | {"in_channels": channels, "channel_names": COLOR_FIELDS[:channels]}
@@ -110,8 +113,8 @@ class _Subject:
     def built(self, seed: int = 0, channels: int = 3) -> nn.Module:
         return models.build_model(self.reference, self.context(channels), seed)
 
-    def batch(self, clouds: int = 4, points: int = _POINTS, channels: int = 3) -> Batch:
-        return synthetic_batch(self.context(channels), clouds, points, per_point=self.per_point)
+    def batch(self, clouds: int = 4, points: int = 0, channels: int = 3) -> Batch:
+        return synthetic_batch(self.context(channels), clouds, points or self.points, per_point=self.per_point)
 
     def logits(self, model: nn.Module, batch: Batch, seed: int = 0) -> Tensor:
         with seeded(seed, _CPU):
@@ -166,10 +169,12 @@ def _shapes(subject: _Subject) -> None:
                 model = subject.built(channels=channels).eval()
             except UsageError:  # A model may need features, if it says so.
                 continue
-            for batch in (subject.batch(1, channels=channels), subject.batch(5, _POINTS + 5, channels)):
+            for batch in (subject.batch(1, channels=channels), subject.batch(5, channels=channels)):
                 logits, wanted = subject.logits(model, batch), (*batch.labels.shape, subject.context()["num_classes"])
                 _require(isinstance(logits, Tensor), f"it gives a {type(logits).__name__}, not a tensor of logits")
                 _require(logits.shape == wanted, f"the logits are {tuple(logits.shape)}, not {wanted}")
+                shares = (logits >= 0).all() and _close(logits.sum(-1), torch.ones(()))
+                _require(not shares, "it gives probabilities, not logits. Leave the softmax out")
 
 
 def _gradients(subject: _Subject) -> None:
@@ -179,12 +184,19 @@ def _gradients(subject: _Subject) -> None:
     unused = {name for name, parameter in model.named_parameters() if parameter.requires_grad}
     for _ in _phases(model):
         unused -= subject.gradients(model, batch)[1].keys()
-        precise = copy.deepcopy(model).double()
+        precise = subject.built().double()
+        precise.load_state_dict(model.state_dict())
+        if hasattr(model, "phases"):
+            precise.phase = model.phase
+        try:
+            subject.gradients(precise, doubled)
+        except RuntimeError as error:
+            log.info("It does not run in float64 (%s), so its gradients' values are not checked.", first_line(error))
+            continue
         # Fast forms are for float32. Random draws may differ by precision: then only evaluation can be compared.
         for training in (True, False):
             loss, found = subject.gradients(model, batch, training=training)
-            with _in_case("in float64"):
-                exact_loss, exact = subject.gradients(precise, doubled, training=training)
+            exact_loss, exact = subject.gradients(precise, doubled, training=training)
             if abs(loss - exact_loss) <= 1e-4 * abs(exact_loss):
                 apart = _length(found[name] - exact[name] for name in exact) / (_length(exact.values()) or 1)
                 _require(apart < 0.1, f"those in float32 are {apart:.0%} away from those in float64")
@@ -257,8 +269,24 @@ def _reloading(subject: _Subject) -> None:
 def _overfitting(subject: _Subject) -> None:
     model, batch = subject.built(), subject.batch(2 * SHAPES)
     for _ in _phases(model):
-        fitted = any(accuracy >= _FITTED for accuracy in subject.steps(model, batch, _MOST_STEPS))
-        _require(fitted, f"{_MOST_STEPS} steps on one batch did not get {_FITTED:.0%} of it right")
+        fault = f"{_MOST_STEPS} steps on one batch did not get {_FITTED:.0%} of it right"
+        for accuracy in subject.steps(model, batch, _MOST_STEPS):
+            if accuracy >= _FITTED:
+                if _settled_accuracy(subject, model, batch) >= _FITTED:
+                    break
+                fault = "it learns one batch in training mode, but gets it wrong in evaluation mode"
+        else:
+            raise _FaultError(fault)
+
+
+@torch.no_grad()
+def _settled_accuracy(subject: _Subject, model: nn.Module, batch: Batch) -> float:
+    """In evaluation mode, once batch norm's running statistics are this batch's."""
+    for module in model.modules():
+        if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.momentum:
+            module.momentum = 1
+    subject.logits(model.train(), batch)
+    return float((_answers(subject, model, batch).argmax(-1) == batch.labels).float().mean())
 
 
 _CHECKS: dict[str, Callable[[_Subject], None]] = {

@@ -2,9 +2,13 @@
 
 import dataclasses
 import json
+import logging
+import math
+from functools import partial
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from pyptk.api.inputs import AnyPath
 from pyptk.api.prediction import as_predictor
@@ -17,7 +21,9 @@ from pyptk.engine.run_folder import RunFolder
 from pyptk.engine.runner import Runner, plan_of
 from pyptk.errors import PluginError, UsageError, first_line, needing
 from pyptk.io import atomic
-from pyptk.tasks import task_named
+from pyptk.tasks import Batch, task_named
+
+log = logging.getLogger(__name__)
 
 _TOLERANCE = 1e-4
 _SUFFIX = ".onnx"
@@ -46,28 +52,39 @@ def export(model: AnyPath | Predictor, *, output: AnyPath | None = None, overwri
         raise UsageError(f"{target}: the name of an ONNX file ends in {_SUFFIX}.")
     atomic.check_writable(target, overwrite=overwrite)
 
-    data, network = predictor.card.data, predictor.copy_of_model()
+    data, network = predictor.card.data, predictor.model_on_cpu()
     task = task_named(data.task)(data)
     size = task.settings_type(**data.samples).model_dump()["points"]
-    example, fresh = (
-        synthetic_batch(task.model_context(), clouds, size, per_point=task.labels_points, seed=clouds)
-        for clouds in (2, 3)
-    )
+    batch = partial(synthetic_batch, task.model_context(), per_point=task.labels_points)
+    plan = plan_of(network) or {}
     about = {
-        "plan": {name: dataclasses.asdict(step) for name, step in (plan_of(network) or {}).items()},
+        "plan": {name: dataclasses.asdict(step) for name, step in plan.items()},
         "data": data.model_dump(mode="json") | {"trained_on": ""},
     }
     target.parent.mkdir(parents=True, exist_ok=True)
-    with progress.track("Exporting", None), atomic.replacing(target) as partial, torch.no_grad():
-        onnx_file.write_graph(partial, network, example, {"pyptk": json.dumps(about)})
-        inputs, wanted = onnx_file.graph_inputs(network, fresh), Runner(network, make_fabric("cpu")).logits(fresh)
-        try:
-            difference = float((onnx_file.run_graph(partial, inputs) - wanted).abs().max())
-        except Exception as error:  # onnxruntime's errors have no common base.
-            raise PluginError(f"onnxruntime cannot run the exported model: {first_line(error)}") from error
-        if not difference <= _TOLERANCE * max(float(wanted.abs().max()), 1):
-            raise PluginError(
-                f"The exported model's logits differ by {difference:.2g} on fresh clouds, so nothing was written. "
-                "Does its forward sample or search by itself? That belongs in a plan."
-            )
-    return Exported(target, list(inputs), difference)
+    with progress.track("Exporting", None), atomic.replacing(target) as unchecked:
+        example = batch(2, size)
+        any_size = onnx_file.write_graph(unchecked, network, example, {"pyptk": json.dumps(about)})
+        # More points can raise a step's k, if the trained size was below it.
+        grows = any_size and all(step.k <= size for step in plan.values())
+        fresh = batch(3, size, seed=1), batch(1, size + grows * (size // 4 + 1), seed=2)
+        difference = max(_difference(unchecked, network, clouds) for clouds in fresh)
+    if not any_size:
+        log.info("The graph takes clouds of exactly %d points, as the model's code fixes that number.", size)
+    return Exported(target, list(onnx_file.graph_inputs(network, example)), difference)
+
+
+@torch.no_grad()
+def _difference(path: Path, network: nn.Module, batch: Batch) -> float:
+    wanted = Runner(network, make_fabric("cpu")).logits(batch)
+    try:
+        found = onnx_file.run_graph(path, onnx_file.graph_inputs(network, batch))
+    except Exception as error:  # onnxruntime's errors have no common base.
+        raise PluginError(f"onnxruntime cannot run the exported model: {first_line(error)}") from error
+    difference = float((found - wanted).abs().max()) if found.shape == wanted.shape else math.inf
+    if not difference <= _TOLERANCE * max(float(wanted.abs().max()), 1):
+        raise PluginError(
+            f"The exported model's logits differ by {difference:.2g} on fresh clouds, so nothing was written. "
+            "Does its forward draw random numbers, or branch on a size? Sampling belongs in a plan."
+        )
+    return difference

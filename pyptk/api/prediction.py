@@ -8,6 +8,7 @@ from torch import nn
 
 from pyptk.api.configuration import Overrides, nested
 from pyptk.api.inputs import AnyPath, input_files
+from pyptk.engine.cluster import Spread
 from pyptk.engine.predictor import Predictor
 from pyptk.errors import DataError, SomeFailedError
 from pyptk.tasks.base import InputFile
@@ -35,6 +36,8 @@ def predict(
     *,
     output: AnyPath | None = None,
     device: str = "auto",
+    workers: int | None = None,
+    cluster: str | None = None,
     **options: Any,
 ) -> list[dict[str, Any]]:
     """Predict each file, or each file of a folder. The options and the rows are those of `ptk predict --json`.
@@ -42,7 +45,9 @@ def predict(
     A bad file does not stop the others: `SomeFailedError` comes at the end, with their results.
     """
     files = [InputFile(*found) for found in input_files(inputs, depth_images=options.get("intrinsics") is not None)]
-    answers = list(as_predictor(model, device).predict_files(files, Path(output) if output else None, **options))
+    spread = None if cluster is None and workers is None else Spread(cluster, workers, device)
+    predictor = as_predictor(model, "cpu" if spread else device)
+    answers = list(predictor.predict_files(files, Path(output) if output else None, spread, **options))
     rows = [answer for answer in answers if not isinstance(answer, DataError)]
     if len(rows) < len(answers):
         raise SomeFailedError([answer for answer in answers if isinstance(answer, DataError)], rows)

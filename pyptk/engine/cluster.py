@@ -6,13 +6,15 @@ import logging.handlers
 import os
 import pickle
 import queue
+import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
 
 import cloudpickle
@@ -20,11 +22,10 @@ import torch
 from torch import nn
 
 import pyptk
-from pyptk.contracts import progress
 from pyptk.engine import memory
 from pyptk.engine.devices import available_devices, make_fabric
 from pyptk.engine.runner import Runner
-from pyptk.errors import DataError, UsageError, first_line, needing
+from pyptk.errors import DataError, UsageError, WorkerLostError, first_line, needing
 from pyptk.tasks.base import Infer
 from pyptk.tasks.crew import Crew
 
@@ -38,11 +39,17 @@ _one_job_at_a_time = threading.Lock()
 """In a worker with several threads: torch's generator is the whole process's, and so is --max-memory."""
 
 
+class Spread(NamedTuple):
+    """The scheduler at `cluster`, or else `workers` new processes of this machine; and the workers' device."""
+
+    cluster: str | None
+    workers: int | None
+    device: str
+
+
 @contextmanager
-def dask_crew(
-    model: nn.Module, device: str, batch_size: int, *, cluster: str | None, workers: int | None
-) -> Iterator[Crew]:
-    """On the scheduler at `cluster`, or else on `workers` new processes of this machine. model: on the CPU."""
+def dask_crew(model: nn.Module, batch_size: int, spread: Spread) -> Iterator[Crew]:
+    cluster, workers, device = spread
     if cluster is not None and workers is not None:
         raise UsageError("Give --cluster or --workers, not both.")
     if workers is not None and workers < 1:
@@ -50,8 +57,10 @@ def dask_crew(
     with needing("cluster"):
         import distributed
 
-    with ExitStack() as stack:
+    with ExitStack() as tidying, ExitStack() as stack:
         if workers:
+            # Under this name, multiprocessing does not run the user's script again in each worker.
+            stack.enter_context(patch.object(sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None)))
             stack.enter_context(patch.dict(os.environ))  # Dask sets its workers' variables in this very process.
             with needing("cluster"):
                 target = stack.enter_context(_local_cluster(workers))
@@ -68,7 +77,7 @@ def dask_crew(
             warnings.filterwarnings("ignore", "Sending large graph")
             # Submitted, so that the scheduler keeps it. Scattered data dies with the workers that hold it.
             shared = client.submit(bytes, kit, pure=False)
-        yield _DaskCrew(client, shared)
+        yield _DaskCrew(client, shared, tidying)
 
 
 def _local_cluster(workers: int) -> Any:
@@ -83,6 +92,7 @@ def _local_cluster(workers: int) -> Any:
         security=True,
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
+        preload=["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"],  # Ctrl-C is for the caller.
         silence_logs=logging.CRITICAL,
     )
 
@@ -90,23 +100,23 @@ def _local_cluster(workers: int) -> Any:
 class _DaskCrew(Crew):
     remote = True
 
-    def __init__(self, client: Any, kit: Any) -> None:
-        self._client, self._kit = client, kit
+    def __init__(self, client: Any, kit: Any, tidying: ExitStack) -> None:
+        self._client, self._kit, self._tidying = client, kit, tidying
+
+    def afterwards(self, tidy: Callable[[], None]) -> None:
+        self._tidying.callback(tidy)
 
     def located(self, path: Path) -> Path:
         return path.absolute()
 
-    def map(self, job: Callable[[Infer, T], R], items: Iterable[T], title: str = "") -> Iterator[R | DataError]:
-        items = list(items)
-        done: dict[int, Any] = {}
+    def _answers(self, job: Callable[[Infer, T], R], items: list[T]) -> Iterator[R | DataError]:
+        done: dict[int, R | DataError] = {}
         given = 0
-        with progress.track(title or "Predicting", len(items)) as advance:
-            for place, answer in self._finished(job, items):
-                done[place] = answer
-                advance(1)
-                while given in done:
-                    yield done.pop(given)
-                    given += 1
+        for place, answer in self._finished(job, items):
+            done[place] = answer
+            while given in done:
+                yield done.pop(given)
+                given += 1
 
     def _finished(self, job: Callable[[Infer, T], R], items: list[T]) -> Iterator[tuple[int, R | DataError]]:
         """Each item's place and answer, as they come."""
@@ -123,7 +133,7 @@ class _DaskCrew(Crew):
             try:
                 yield place, _answer(self._submitted(job, items[place]))
             except KilledWorker:
-                yield place, DataError(f"{items[place]}: each worker that took it died. Is memory short?")
+                yield place, WorkerLostError(f"{items[place]}: each worker that took it died. Is memory short?")
 
     def _submitted(self, job: Callable[[Infer, T], R], item: T) -> Any:
         # As bytes, or Dask would look into the job for tasks of its own.

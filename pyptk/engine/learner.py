@@ -42,11 +42,13 @@ class Learner:
         statistics = _norm_momenta(norms, schedule, number)
         with seeded(schedule.step_seed(number) ^ runner.ranks.own, runner.fabric.device), statistics:
             loss = self.task.loss(runner.logits(batch), batch, schedule.settings.label_smoothing)
+            if runner.ranks.size > 1:
+                loss = loss * runner.ranks.fraction(self.task.loss_weight(batch))
             if extra_loss := getattr(runner.model, "extra_loss", None):
-                loss = loss + extra_loss(number / schedule.steps)
+                loss = loss + extra_loss(number / schedule.steps) * (len(batch.points) / schedule.batch_size)
             self._optimizer.zero_grad()
             runner.fabric.backward(loss)
-            loss = runner.ranks.combine(self._trained, loss.detach(), len(batch.points) / schedule.batch_size)
+            loss = runner.ranks.combine(self._trained, loss.detach())
             runner.fabric.strategy.optimizer_step(self._optimizer)
         return loss
 

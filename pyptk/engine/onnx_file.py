@@ -55,8 +55,8 @@ def _neighborhoods(plan: Plan, named: Mapping[str, Tensor]) -> dict[str, ops.Nei
     return found or None
 
 
-def write_graph(path: Path, model: nn.Module, example: Batch, metadata: Mapping[str, str]) -> None:
-    """The number of clouds stays free, and so does that of the points wherever the model allows it."""
+def write_graph(path: Path, model: nn.Module, example: Batch, metadata: Mapping[str, str]) -> bool:
+    """The number of clouds stays free, and so does that of the points if the model allows it. Says if it does."""
     inputs = graph_inputs(model, example)
     free = [dict.fromkeys(range(min(tensor.ndim, 2)), torch.export.Dim.AUTO) for tensor in inputs.values()]
     try:
@@ -69,14 +69,24 @@ def write_graph(path: Path, model: nn.Module, example: Batch, metadata: Mapping[
     except Exception as error:  # The tracer lets through whatever the model raises.
         raise PluginError(
             f"This model cannot be exported ({first_line(error.__cause__ or error)}). Its forward must be plain tensor "
-            "code that takes no decision on values, with any sampling and neighbour search in a plan."
+            "code that takes no decision on values, with what it needs of pyptk.ops in a plan."
         ) from error
     assert program
+    for shape in (value.shape for value in (*program.model.graph.inputs, *program.model.graph.outputs) if value.shape):
+        for axis, size in enumerate(shape):
+            if str(size).isdecimal():  # The exporter gives a size that the model fixed as a name, which nothing checks.
+                shape[axis] = int(str(size))
+    clouds, points, _ = program.model.graph.inputs[0].shape or ()
+    if isinstance(clouds, int):
+        raise PluginError(
+            "This model cannot be exported: it fixes the batch size. Write x.shape[0] in place of len(x)."
+        )
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of this machine.
     program.model.graph.metadata_props.clear()
     program.model.metadata_props.update(metadata)
     path.write_bytes(program.model_proto.SerializeToString())
+    return not isinstance(points, int)
 
 
 def run_graph(path: Path, inputs: Mapping[str, Tensor]) -> Tensor:

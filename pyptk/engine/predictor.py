@@ -4,7 +4,7 @@ import copy
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from pyptk.contracts.config import overlay
 from pyptk.contracts.dataset import Dataset, Item, Source
 from pyptk.contracts.settings import parse
 from pyptk.engine import model_file, models, run_folder
+from pyptk.engine.cluster import Spread, dask_crew
 from pyptk.engine.devices import make_fabric
 from pyptk.engine.runner import Runner
 from pyptk.errors import DataError, UsageError
@@ -56,7 +57,6 @@ class Predictor:
         self.model = models.build_model(self.card.model, self._task.model_context()) if model is None else model
         models.load_weights(self.model.eval(), weights, self.path)
         self._task.optional_features = getattr(self.model, "optional_features", ())
-        self._device = device
         self._runner = Runner(self.model, make_fabric(device), batch_size=self._task.inference_batch)
 
     @property
@@ -64,9 +64,8 @@ class Predictor:
         """The names of the model's outputs, in order."""
         return [found.name for found in self.card.data.classes]
 
-    def copy_of_model(self) -> nn.Module:
-        """On the CPU."""
-        return copy.deepcopy(self.model).cpu()
+    def model_on_cpu(self) -> nn.Module:
+        return self.model if self._runner.fabric.device.type == "cpu" else copy.deepcopy(self.model).cpu()
 
     def predict(self, source: Source, **options: Any) -> Any:
         """For an (N, D) array, a PointCloud or a path: an object's `Prediction`, or a scene's `PointLabels`."""
@@ -89,16 +88,11 @@ class Predictor:
         return self._task.examples(self._suited(dataset), split, self._runner.infer, embed, self._options(options))
 
     def predict_files(
-        self,
-        files: Sequence[InputFile],
-        output: Path | None,
-        *,
-        cluster: str | None = None,
-        workers: int | None = None,
-        **options: Any,
+        self, files: Sequence[InputFile], output: Path | None, spread: Spread | None = None, **options: Any
     ) -> Iterator[Any]:
-        checked = self._options(options)
-        with self._crew(cluster, workers) as crew:
+        """spread: the workers to do it on, if not in this process."""
+        checked, batch = self._options(options), self._task.inference_batch
+        with dask_crew(self.model_on_cpu(), batch, spread) if spread else nullcontext(Crew(self._runner.infer)) as crew:
             yield from self._task.predict_files(files, output, crew, checked, self._digest)
 
     def evaluate(self, dataset: Dataset, *, split: str | None = None, **options: Any) -> Scores:
@@ -107,15 +101,6 @@ class Predictor:
 
     def write_submission(self, dataset: Dataset, folder: Path, **options: Any) -> list[Path]:
         return self._task.write_submission(self._suited(dataset), folder, self._runner.infer, self._options(options))
-
-    def _crew(self, cluster: str | None, workers: int | None) -> AbstractContextManager[Crew]:
-        if cluster is None and workers is None:
-            return nullcontext(Crew(self._runner.infer))
-        from pyptk.engine.cluster import dask_crew
-
-        return dask_crew(
-            self.copy_of_model(), self._device, self._task.inference_batch, cluster=cluster, workers=workers
-        )
 
     def _suited(self, dataset: Dataset) -> Dataset:
         if dataset.task != self._task.name:

@@ -54,8 +54,15 @@ class Ranks(NamedTuple):
                 distributed.broadcast(values, 0)
             tensor.detach().copy_(values)
 
-    def combine(self, parameters: Sequence[nn.Parameter], loss: Tensor, weight: float) -> Tensor:
-        """Make the gradients, and give the loss, of the whole batch, of which this rank had the share `weight`.
+    def fraction(self, weight: Tensor) -> Tensor:
+        """This rank's weight over the sum of all, which may be 0."""
+        total = weight.to(torch.float32, copy=True)
+        with _connected():
+            distributed.all_reduce(total)
+        return weight / total.clamp(min=1)
+
+    def combine(self, parameters: Sequence[nn.Parameter], loss: Tensor) -> Tensor:
+        """Sum the gradients and the loss over the ranks.
 
         Unlike torch's DistributedDataParallel, this lets a model leave parameters unused and have losses of its own.
         """
@@ -64,7 +71,7 @@ class Ranks(NamedTuple):
         used = [parameter.grad is not None for parameter in parameters]
         gradients = [torch.zeros_like(one) if one.grad is None else one.grad.to_dense() for one in parameters]
         flags = torch.tensor(used, dtype=loss.dtype).to(loss.device, non_blocking=True)
-        flat = torch.cat([*(gradient.flatten() for gradient in gradients), flags, loss[None]]).mul_(weight)
+        flat = torch.cat([*(gradient.flatten() for gradient in gradients), flags, loss[None]])
         with _connected():
             distributed.all_reduce(flat)
         *sums, users, total = flat.split([*(one.numel() for one in parameters), len(used), 1])

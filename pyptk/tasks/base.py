@@ -156,6 +156,10 @@ class Task(ABC, Generic[OptionsT]):
     @abstractmethod
     def loss(self, logits: Tensor, batch: Batch, label_smoothing: float) -> Tensor: ...
 
+    def loss_weight(self, batch: Batch) -> Tensor:
+        """The sum of the weights that `loss` is a mean by."""
+        return (batch.labels >= 0).sum()
+
     @abstractmethod
     def score(self, split: Any, infer: Infer, votes: int) -> Scores: ...
 

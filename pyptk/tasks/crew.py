@@ -27,14 +27,20 @@ class Crew:
         """The path as a job must open it."""
         return path
 
+    def afterwards(self, tidy: Callable[[], None]) -> None:
+        """Have this called once the workers have been stopped: unlike this process, they may leave things behind."""
+
     def map(self, job: Callable[["Infer", T], R], items: Iterable[T], title: str = "") -> Iterator[R | DataError]:
         """For each item in order, job(the model, item), or what is wrong with it. title: for a progress bar."""
         items = list(items)
         with progress.track(title, len(items)) if title else nullcontext(lambda amount: None) as advance:
-            for item in items:
-                try:
-                    answer: R | DataError = job(self._infer, item)
-                except DataError as error:
-                    answer = error
+            for answer in self._answers(job, items):
                 advance(1)
                 yield answer
+
+    def _answers(self, job: Callable[["Infer", T], R], items: list[T]) -> Iterator[R | DataError]:
+        for item in items:
+            try:
+                yield job(self._infer, item)
+            except DataError as error:
+                yield error

@@ -50,16 +50,14 @@ def copied(
 ) -> Iterator[dict[str, Any] | DataError]:
     """Have the crew write each copy and its receipt. Yields the rows that `write` gives, or what is wrong."""
     located = [replace(copy, path=crew.located(copy.path), target=crew.located(copy.target)) for copy in copies]
-    waiting = collections.deque(copies)
-    try:
-        for row in crew.map(functools.partial(_with_receipt, write, maker), located, title):
-            copy = waiting.popleft()
-            if isinstance(row, DataError):
-                receipts.remove_partials(copy.target)
-            yield row if isinstance(row, DataError) else {"path": str(copy.path), "output": str(copy.target)} | row
-    finally:
-        for copy in waiting if crew.remote else ():  # A worker that is stopped cannot tidy up.
-            receipts.remove_partials(copy.target)
+    unfinished = {copy.target for copy in copies}
+    crew.afterwards(lambda: receipts.remove_partials(*unfinished))
+    for copy, row in zip(copies, crew.map(functools.partial(_with_receipt, write, maker), located, title), strict=True):
+        if isinstance(row, DataError):
+            yield row
+        else:
+            unfinished.remove(copy.target)
+            yield {"path": str(copy.path), "output": str(copy.target)} | row
 
 
 def _with_receipt(write: Callable[[Infer, CopyT], dict[str, Any]], maker: str, infer: Infer, copy: CopyT) -> Any:

@@ -16,7 +16,8 @@ endif()
 
 set(convpoint ${root}/plugins/convpoint/native)
 set(pointnet2 ${root}/plugins/pointnet2/native)
-add_executable(core_tests main.cpp test_grids.cpp test_neighbors.cpp test_normals.cpp test_parallel.cpp test_sampling.cpp
+add_executable(core_tests main.cpp test_grids.cpp test_neighbors.cpp test_normals.cpp test_parallel.cpp test_pooling.cpp
+                          test_sampling.cpp
                           ../plugins/convpoint/test_kernels.cpp ${convpoint}/aggregate.cpp ${convpoint}/spread.cpp
                           ../plugins/pointnet2/test_kernels.cpp ${pointnet2}/passes.cpp)
 target_include_directories(core_tests PRIVATE . ${convpoint} ${pointnet2})

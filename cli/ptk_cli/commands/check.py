@@ -20,6 +20,7 @@ def check(
         _show(pyptk.check(model, recipe=recipe, overrides=overrides or (), skip=skip), json)
     except CheckError as error:
         _show(error.findings, json)
+        terminal.say("If a check does not apply to this model, leave it out with --skip.")
         raise typer.Exit(1) from None
 
 

@@ -88,7 +88,7 @@ def train(
             "--resume keeps the run's own settings, and takes only --data, --device and --devices. "
             f"To train on with others, start a new run with --init-from {resume}."
         )
-    with resumable():
+    with resumable(*(["--devices", devices] if devices else []), *(["--device", device] if device != "auto" else [])):
         if resume:
             run = pyptk.resume(resume, data=data, device=device, devices=devices)
         else:
@@ -108,9 +108,11 @@ def train(
 
 
 @contextmanager
-def resumable() -> Iterator[None]:
+def resumable(*options: object) -> Iterator[None]:
     try:
         yield
     except Interrupted as stop:
-        terminal.say(f"Stopped and saved. Continue with:\n  {terminal.command('train', '--resume', stop.run)}")
+        terminal.say(
+            f"Stopped and saved. Continue with:\n  {terminal.command('train', '--resume', stop.run, *options)}"
+        )
         raise typer.Exit(130) from None

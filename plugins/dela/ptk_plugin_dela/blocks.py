@@ -43,6 +43,11 @@ def hidden_layers(*widths: int) -> list[nn.Module]:
     return [layer for inputs, outputs in pairs for layer in (linear(inputs, outputs), Norm(outputs), nn.GELU())]
 
 
+def compressed(lengths: Tensor, usual: float) -> Tensor:
+    """Unchanged well below `usual`, and logarithmic beyond. One stray point must not set a batch's statistics."""
+    return lengths.sign() * usual * (1 + lengths.abs() / usual).log()
+
+
 def kept(values: Tensor, rate: float, dimensions: int) -> Tensor:
     """Factors that drop, at that rate, whole entries of the first `dimensions` of values and keep their mean."""
     shape = (*values.shape[:dimensions], *[1] * (values.ndim - dimensions))

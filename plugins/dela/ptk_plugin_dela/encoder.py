@@ -13,6 +13,7 @@ from ptk_plugin_dela.blocks import (
     Norm,
     PositionCode,
     ResidualPool,
+    compressed,
     hidden_layers,
     linear,
 )
@@ -40,6 +41,7 @@ class Layout:
     guess_weight: float
     drop: float
     skip_input: bool
+    compress: bool = False
 
     def __post_init__(self) -> None:
         if not len(self.widths) == len(self.depths) == len(self.points) + 1 <= len(self.spreads):
@@ -86,6 +88,8 @@ class Encoder(nn.Module):
         for level, (code, body) in enumerate(zip(self.codes, self.bodies, strict=True)):
             points, _, indices, _ = neighborhoods[f"stage{level + 1}"]
             offsets = (ops.gather(points, indices) - points[:, :, None]) * self._layout.scale
+            if self._layout.compress:
+                offsets = compressed(offsets, self._layout.spreads[level])
             offsets = offsets.to(next(code.parameters()).dtype)
             if stages:
                 hidden = code(offsets) + self.downs[level - 1](stages[-1], neighborhoods[f"down{level}"])

@@ -38,6 +38,7 @@ class Segmenter(Network):
         stage_dropout: Dropout = 0.15,
         height: NonNegativeFloat = 1.0,
         skip_input: bool = False,
+        compress: bool = False,
         norm_momentum: Annotated[float, Field(gt=0, le=1)] = 0.02,
     ) -> None:
         layout = Layout(
@@ -52,6 +53,7 @@ class Segmenter(Network):
             guess_weight=guess_weight,
             drop=drop,
             skip_input=skip_input,
+            compress=compress,
         )
         super().__init__(in_channels, dim, layout, 0, height)
         nearest = {

@@ -11,6 +11,7 @@ from pyptk.nn import Dropout, Neighborhoods, PlannedNetwork, shared_mlp
 _POINT_WIDTH = 64
 _POOLED_WIDTHS = (64, 128, 1024)
 _DENSE_WIDTHS = (512, 256)
+_PUBLISHED_BATCH = 32
 
 
 class _Summary(nn.Module):
@@ -38,7 +39,7 @@ class _Transform(nn.Module):
 
     def forward(self, features: Tensor, points: Tensor) -> Tensor:
         matrix: Tensor = self.matrix(self.summary(features, points))
-        return matrix.view(len(matrix), features.shape[2], -1)
+        return matrix.view(matrix.shape[0], features.shape[2], -1)
 
 
 class PointNet(PlannedNetwork):
@@ -82,9 +83,9 @@ class PointNet(PlannedNetwork):
         return described
 
     def extra_loss(self, progress: float) -> Tensor | float:
-        """Of the last training call, summed over its batch."""
+        """Of the last training call. As published, it is a sum over a batch, but of 32 whatever the real size."""
         matrix, self._matrix = self._matrix, None
         if matrix is None:
             return 0.0
         skew = matrix @ matrix.mT - torch.eye(_POINT_WIDTH, device=matrix.device)
-        return self._orthogonality * skew.square().sum() / 2
+        return self._orthogonality * skew.square().sum((1, 2)).mean() * _PUBLISHED_BATCH / 2

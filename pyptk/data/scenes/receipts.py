@@ -22,9 +22,9 @@ def earlier_row(target: Path, source: Path, maker: str) -> dict[str, Any] | None
     return None
 
 
-def remove_partials(target: Path) -> None:
-    """Of the labelled file and of its receipt."""
-    for path in (target, _beside(target)):
+def remove_partials(*targets: Path) -> None:
+    """Of labelled files and of their receipts."""
+    for path in (*targets, *map(_beside, targets)):
         atomic.remove_partials(path)
 
 

@@ -18,7 +18,7 @@ from pyptk.tasks.objects.reading import ObjectReader, warn_of_dropped_rows
 from pyptk.tasks.objects.samples import ObjectSamples
 
 UNKNOWN = "unknown"
-ITEMS_IN_MEMORY = 64
+_ITEMS_IN_MEMORY = 64
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Namer:
 
     def objects(self, items: Iterable[Item]) -> Iterator[Prediction | DataError]:
         remaining = iter(items)
-        while group := list(islice(remaining, ITEMS_IN_MEMORY)):
+        while group := list(islice(remaining, _ITEMS_IN_MEMORY)):
             loaded = list(map(self._load, group))
             usable = [(item, pool) for item, pool in zip(group, loaded, strict=True) if isinstance(pool, Pool)]
             warn_of_dropped_rows(usable)

@@ -19,11 +19,11 @@ from pyptk.contracts.dataset import Dataset, Item
 from pyptk.contracts.settings import parse
 from pyptk.data.classes import choose_classes
 from pyptk.data.folder import object_folder
-from pyptk.errors import DataError, UsageError, listed
+from pyptk.errors import DataError, UsageError, WorkerLostError, listed
 from pyptk.tasks.base import Batch, Example, Infer, InputFile, Task
 from pyptk.tasks.classification import table
 from pyptk.tasks.classification.options import ObjectOptions
-from pyptk.tasks.classification.prediction import ITEMS_IN_MEMORY, Namer, Prediction, voted
+from pyptk.tasks.classification.prediction import Namer, Prediction, voted
 from pyptk.tasks.classification.tabletop import Detections
 from pyptk.tasks.crew import Crew
 from pyptk.tasks.metrics import Evaluator, Scores
@@ -35,6 +35,7 @@ from pyptk.tasks.objects.settings import ObjectSettings
 log = logging.getLogger(__name__)
 
 SAME_MESHES = "fresh views of the training meshes"
+_FRAMES_A_JOB = 8
 
 
 class _Group(list[Path]):
@@ -126,23 +127,39 @@ class Classification(Task[ObjectOptions]):
         failures = 0
         if isinstance(options.plane, Path):
             options = options.model_copy(update={"plane": crew.located(options.plane)})
-        groups = [_Group(paths[first : first + ITEMS_IN_MEMORY]) for first in range(0, len(paths), ITEMS_IN_MEMORY)]
-        located = [_Group(map(crew.located, group)) for group in groups]
-        for group, answers in zip(groups, crew.map(partial(self._named, options), located, "Predicting"), strict=True):
-            if isinstance(answers, DataError):
-                raise answers
-            for path, answer in zip(group, answers, strict=True):
+        with progress.track("Predicting", len(paths)) as advance:
+            answers = self._spread(
+                list(map(crew.located, paths)),
+                _FRAMES_A_JOB if options.tabletop else self.inference_batch,
+                crew,
+                options,
+            )
+            for path, answer in zip(paths, answers, strict=True):
                 if isinstance(answer, DataError):
                     failures += 1
                     yield answer
-                    continue
-                new = answer.rows(path) if isinstance(answer, Detections) else [{"path": str(path), **vars(answer)}]
-                if not new:
-                    log.info("%s: nothing was found on the table.", path)
-                rows += new
-                yield from new
+                else:
+                    new = answer.rows(path) if isinstance(answer, Detections) else [{"path": str(path), **vars(answer)}]
+                    if not new:
+                        log.info("%s: nothing was found on the table.", path)
+                    rows += new
+                    yield from new
+                advance(1)
         if target and failures < len(paths):
             table.write(target, rows, positions=options.tabletop)
+
+    def _spread(
+        self, paths: Sequence[Path], size: int, crew: Crew, options: ObjectOptions
+    ) -> Iterator[Prediction | Detections | DataError]:
+        """In jobs of `size` files. A job that kills its workers is split, so that only the file at fault is lost."""
+        groups = [_Group(paths[first : first + size]) for first in range(0, len(paths), size)]
+        for group, answers in zip(groups, crew.map(partial(self._named, options), groups), strict=True):
+            if isinstance(answers, WorkerLostError):
+                yield from self._spread(group, 1, crew, options) if size > 1 else [answers]
+            elif isinstance(answers, DataError):
+                raise answers
+            else:
+                yield from answers
 
     def _named(
         self, options: ObjectOptions, infer: Infer, paths: Sequence[Path]

@@ -74,7 +74,8 @@ class FileLabeller:
                 for path in wanted
                 if (scene := scenes.get(path))
             ]
-            yield from copied(functools.partial(self._write, folder), copies, crew, self.maker)
+            title = "Labelling" if crew.remote else ""  # In this process, each file has a bar of its own.
+            yield from copied(functools.partial(self._write, folder), copies, crew, self.maker, title)
 
     def _write(self, folder: Path, infer: Infer, copy: _SceneCopy) -> Row:
         with self.labeller.labelled(copy.scene, copy.neighbors, folder, infer) as labels:

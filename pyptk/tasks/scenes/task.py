@@ -99,12 +99,18 @@ class Scenes(Task[SceneOptions]):
     def loss(self, logits: Tensor, batch: Batch, label_smoothing: float) -> Tensor:
         if logits.shape != (*batch.labels.shape, len(self.class_names)):
             raise UsageError(f"The model must give logits (batch, points, classes), not {tuple(logits.shape)}.")
-        labels, self._weights = batch.labels.flatten(), self._weights.to(logits.device)
-        weights = self._weights[labels] * (labels >= 0)
+        labels, weights = batch.labels.flatten(), self._point_weights(batch)
         losses = torch.nn.functional.cross_entropy(
             logits.flatten(0, 1), labels, ignore_index=-1, reduction="none", label_smoothing=label_smoothing
         )
         return (losses * weights).sum() / weights.sum().clamp(min=1)
+
+    def loss_weight(self, batch: Batch) -> Tensor:
+        return self._point_weights(batch).sum()
+
+    def _point_weights(self, batch: Batch) -> Tensor:
+        labels, self._weights = batch.labels.flatten(), self._weights.to(batch.labels.device)
+        return self._weights[labels] * (labels >= 0)
 
     def score(self, split: Samples | _WholeScenes, infer: Infer, votes: int) -> Scores:
         if isinstance(split, _WholeScenes):

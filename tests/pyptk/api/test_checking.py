@@ -99,9 +99,34 @@ class Blind(Sound):
         return super().pooled(points * 0)
 
 
+class Probabilities(Sound):
+    def forward(self, points, features):
+        return super().forward(points, features).softmax(1)
+
+
+class BadInEvaluation(Sound):
+    def forward(self, points, features):
+        return super().forward(points, features) * (1 if self.training else -1)
+
+
+class OnlyFloat32(Sound):
+    def pooled(self, points):
+        self.last = super().pooled(points.float())
+        return self.last
+
+
+class ManyPoints(Sound):
+    def pooled(self, points):
+        return self.each(points).relu().topk(128, 1).values.mean(1)
+
+
 FAULTS = {
+    OnlyFloat32: [],
+    ManyPoints: ["tiny-clouds"],
+    BadInEvaluation: ["overfitting"],
     Sound: [],
     Squeezed: ["shapes"],
+    Probabilities: ["shapes"],
     NeedsFeatures: ["shapes"],
     Unused: ["gradients"],
     WrongGradient: ["gradients"],

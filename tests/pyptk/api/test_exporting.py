@@ -78,3 +78,22 @@ def test_a_model_that_searches_by_itself_is_refused_and_leaves_no_file(objects):
     with pytest.raises(PluginError, match="in a plan"):
         pyptk.export(run.path)
     assert not list(run.path.glob("*onnx*"))
+
+
+class CountsPoints(Searching):
+    def forward(self, points, features):
+        return self.head(points.sum(1) / len(points[0]))
+
+
+class CountsClouds(Searching):
+    def forward(self, points, features):
+        return self.head(points.reshape(len(points), -1, 3).amax(1))
+
+
+def test_sizes_that_the_code_fixes_are_not_offered_as_free(objects):
+    registry.models.register("points", CountsPoints)
+    exported = pyptk.export(pyptk.train("points", objects, epochs=1).path)
+    assert onnxruntime.InferenceSession(exported.path).get_inputs()[0].shape[1:] == [100, 3]
+    registry.models.register("clouds", CountsClouds)
+    with pytest.raises(PluginError, match="in place of len"):
+        pyptk.export(pyptk.train("clouds", objects, epochs=1).path)

@@ -3,6 +3,9 @@ import json
 import logging
 import os
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import dask.config
@@ -115,3 +118,36 @@ def test_wrong_options(trained, objects, monkeypatch):
     ):
         with pytest.raises(UsageError, match=message):
             pyptk.predict(trained.path, objects, **options)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_is_quiet_and_leaves_only_whole_files(number, trained_on_tiles, survey):
+    command = [
+        "-m",
+        "ptk_cli",
+        "predict",
+        trained_on_tiles.path,
+        survey,
+        "-o",
+        "out",
+        "--workers",
+        "1",
+        "--votes",
+        "64",
+    ]
+    job = subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    while job.poll() is None and not Path("out/0.laz").exists():
+        time.sleep(0.02)
+    Path("out/.3.laz.1.partial").touch()
+    os.killpg(job.pid, number)
+    assert "Traceback" not in job.communicate(timeout=60)[1]
+    assert job.returncode == 128 + number
+    assert not list(Path("out").glob(".*.partial"))
+    assert len(pyptk.read("out/0.laz")) == len(pyptk.read("in/0.laz"))
+
+
+def test_a_script_needs_no_guard(trained, objects):
+    Path("script.py").write_text(
+        "import sys, pyptk\nprint('Once')\nprint(len(pyptk.predict(*sys.argv[1:], workers=1)))"
+    )
+    assert subprocess.check_output([sys.executable, "script.py", trained.path, objects], text=True) == "Once\n36\n"

@@ -21,12 +21,12 @@ def prepared(objects):
     return Classification.prepare(object_folder(objects), Config(samples={"points": 64}))
 
 
-def learner_on(fabric, prepared, steps=30):
+def learner_on(fabric, prepared, steps=30, **more):
     task, splits = prepared
     torch.manual_seed(0)
     sizes = {"widths": [8, 16], "points": [16, 1], "neighbors": [8, 16], "dropout": 0.1}
     model = registry.models.create("convpoint-cls", **task.model_context(), **sizes)
-    settings = Training(steps=steps, batch_size=16, learning_rate=0.02, label_smoothing=0)
+    settings = Training(steps=steps, batch_size=16, learning_rate=0.02, label_smoothing=0, **more)
     return Learner(Runner(model, fabric, workers=0), task, Schedule.of(settings, len(splits["train"]), 0))
 
 
@@ -97,6 +97,17 @@ def test_minutes_cover_validation_and_the_final_scores():
     # Of 588 s, 40 go to the final votes, and 11 validations take 1 s each.
     assert Pace(step=0.5, vote=0.01).steps_within(600, schedule, splits) == 1074
     assert Pace(step=0.5, vote=0.01).steps_within(-3, schedule, splits) == 1
+
+
+def test_frozen_norms_keep_their_statistics_and_the_weights_learn_on(prepared):
+    learner = learner_on(make_fabric("cpu"), prepared, steps=4, frozen_norm=0.5)
+    norm, samples, states = learner.runner.model.blocks["cv1"].norm, prepared[1]["train"], []
+    for number, batch in enumerate(learner.runner.training_batches(samples, learner.schedule.batches(samples, 0), 4)):
+        learner.step(batch, number)
+        states.append((norm.running_mean.sum().item(), norm.weight.sum().item()))
+    means, gains = zip(*states, strict=True)
+    assert means[0] != means[1] == means[2] == means[3]
+    assert len(set(gains)) == 4
 
 
 def test_timing_leaves_the_model_alone(prepared):

@@ -158,6 +158,21 @@ def test_uneven_shares_take_the_steps_of_one_process(objects):
     assert two.scores == one.scores
 
 
+def test_ranks_weigh_by_their_labelled_points(tiles):
+    class PerPoint(nn.Linear):
+        def __init__(self, in_channels: int, num_classes: int):
+            super().__init__(in_channels, num_classes)
+
+        def forward(self, points, features):
+            return super().forward(features)
+
+    registry.models.register("per-point", PerPoint, task="scenes")
+    # So much is held out that some ranks' shares have no label at all.
+    settings = {"train": {"steps": 12, "batch_size": 4, "validation": 0.8}, "samples": {"points": 64, "varied": 0}}
+    one, two = (pyptk.train("per-point", tiles, overrides=settings, devices=devices) for devices in (1, 2))
+    torch.testing.assert_close(load_file(two.model_path), load_file(one.model_path))
+
+
 def test_minutes_give_all_ranks_one_length(objects, tiny, ptk):
     settings = [word for key, value in tiny.items() for word in ("--set", f"{key}={value}")]
     code, output, errors = ptk("train", "convpoint-cls", objects, "--minutes", 0.12, "--devices", 2, *settings)

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -30,6 +31,14 @@ def test_a_format_1_scene_model_predicts_as_it_did(name):
     answer = pyptk.load(FORMAT_1 / f"{name}.safetensors", device="cpu").predict(FORMAT_1 / "scene.laz")
     assert (answer.labels == scene.fields[field]).mean() > 0.998
     assert abs(answer.confidence - scene.fields[f"{field}_percent"] / 100).mean() < 0.004
+
+
+@pytest.mark.parametrize("name", ["pointnet2-3dnet", "pointnet2-part", "dela-cls"])
+def test_other_format_1_models_predict_as_they_did(name):
+    stored = json.loads((FORMAT_1 / "confidences.json").read_text())[name]
+    predictor = pyptk.load(FORMAT_1 / f"{name}.safetensors", device="cpu")
+    answer = predictor.predict(FORMAT_1 / "object.xyz", **stored["options"])
+    assert np.ravel(answer.confidence)[:8] == pytest.approx(stored["confidence"], abs=1e-3)
 
 
 def test_a_format_1_run_folder_resumes():
