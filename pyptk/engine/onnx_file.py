@@ -76,7 +76,7 @@ def write_graph(path: Path, model: nn.Module, example: Batch, metadata: Mapping[
         for axis, size in enumerate(shape):
             if str(size).isdecimal():  # The exporter gives a size that the model fixed as a name, which nothing checks.
                 shape[axis] = int(str(size))
-    clouds, points, _ = program.model.graph.inputs[0].shape or ()
+    clouds, points, _ = list(program.model.graph.inputs[0].shape or ())
     if isinstance(clouds, int):
         raise PluginError(
             "This model cannot be exported: it fixes the batch size. Write x.shape[0] in place of len(x)."
