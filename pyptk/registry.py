@@ -185,8 +185,10 @@ def _distributions() -> list[tuple[dict[str, list[tuple[str, str]]], str]]:
 
     found = []
     for package in metadata.distributions():
+        name = "unknown"
+        with suppress(OSError):  # Newer versions raise if a package has no metadata, where older ones give None.
+            name = package.name or name
         with suppress(TypeError, ValueError):
-            name = package.name or "unknown"
             found += [({point.group: [(point.name, point.value)]}, name) for point in package.entry_points]
     return found
 

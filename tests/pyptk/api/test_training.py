@@ -200,7 +200,7 @@ def test_later_settings_win(objects):
     ],
 )
 def test_mistakes_are_named_before_the_work(options, message, monkeypatch):
-    monkeypatch.setattr("pyptk.api.training.open_dataset", None)
+    monkeypatch.setattr("pyptk.api.runs.open_dataset", None)
     with pytest.raises(UsageError, match=message):
         pyptk.train("convpoint-cls", "shapes", **options)
 
