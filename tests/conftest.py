@@ -11,6 +11,7 @@ from pathlib import Path
 import hypothesis
 import numpy as np
 import pytest
+import torch
 import trimesh
 
 import pyptk
@@ -47,6 +48,11 @@ TINY_SCENES = {
     "train.learning_rate": 0.02,
     "train.votes": 2,
 }
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
 
 
 @pytest.fixture(scope="session", autouse=True)

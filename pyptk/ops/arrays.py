@@ -1,9 +1,10 @@
 """From the caller's arrays or tensors to the core's buffers, and back."""
 
+import functools
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Array = TypeVar("Array", NDArray[Any], "Tensor")
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
 Seed: TypeAlias = "int | Sequence[int] | NDArray[np.integer[Any]] | Tensor | None"
 
 
@@ -33,6 +36,18 @@ def is_traced() -> bool:
     """Whether torch is recording its operations, to compile or export them. Native code would be left out."""
     torch = sys.modules["torch"]
     return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
+
+
+def uncompiled(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+    """Keeps torch.compile out, which would rewrite the NumPy in it. Its own decorator takes seconds to import."""
+
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Answer:
+        torch = sys.modules.get("torch")
+        direct = torch.compiler.disable(function) if torch and torch.compiler.is_compiling() else function
+        return direct(*arguments, **keywords)
+
+    return call
 
 
 def shape_of(clouds: Any, name: str = "points") -> tuple[int, ...]:
@@ -54,6 +69,7 @@ def at_least(lowest: int, name: str, value: int) -> int:
     return operator.index(value)
 
 
+@uncompiled
 def seeds_for(points: Any, seed: Seed) -> NDArray[np.uint64]:
     """(B,) seeds. Without any, they come from torch's global generator for tensors, and NumPy's for arrays."""
     batch = (1, *shape_of(points))[-3]
@@ -69,6 +85,7 @@ def seeds_for(points: Any, seed: Seed) -> NDArray[np.uint64]:
     return np.resize(np.array([operator.index(value) % 2**64 for value in values], np.uint64), batch)
 
 
+@uncompiled
 def run(operation: Callable[..., Any], clouds: Sequence[Any], arguments: Sequence[Any], *results: Result) -> list[Any]:
     """operation(*clouds, *arguments) on the host, answered in the kind and on the device of the first cloud."""
     first = clouds[0]
@@ -87,7 +104,13 @@ def run(operation: Callable[..., Any], clouds: Sequence[Any], arguments: Sequenc
     except ValueError as error:
         raise UsageError(f"{error}.") from None
     answers = [answer if batch else answer[0] for answer in (found if isinstance(found, tuple) else [found])]
-    return [torch.from_numpy(answer).to(first.device) for answer in answers] if torch else answers
+    return [like(first, answer) for answer in answers] if torch else answers
+
+
+def like(tensor: "Tensor", array: NDArray[Any]) -> "Tensor":
+    """The array, on that tensor's device."""
+    moved: Tensor = sys.modules["torch"].from_numpy(array).to(tensor.device)
+    return moved
 
 
 def on_host(cloud: Any) -> NDArray[Any]:

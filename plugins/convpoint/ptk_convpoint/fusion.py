@@ -49,7 +49,9 @@ class Fusion(nn.Module):
         if not hidden:
             raise UsageError("A fusion needs colour or intensity in every training file. Use convpoint-seg.")
         self._color_channel = min(names.index(name) for name in hidden if name in names)
-        self._shared = [place for place in range(in_channels) if not hidden.intersection(names[place : place + 1])]
+        shared = [place for place in range(in_channels) if not hidden.intersection(names[place : place + 1])]
+        # On the device, or each step would wait to send it there.
+        self._shared = nn.Buffer(torch.tensor(shared, dtype=torch.int64), persistent=False)
         self.optional_features = [name for name in names if name in hidden]
         self.parts = {"color": names, "geometry": [name for name in names if name not in hidden]}
         self.phases, self.phase = _PHASES, "fusion"
@@ -57,7 +59,7 @@ class Fusion(nn.Module):
         self._unused, outputs = unused_outputs, unused_outputs + num_classes
         common = {"num_classes": outputs, "layer": layer, "layer_settings": layer_settings}
         self.color: Segmenter = _segmenter(in_channels=in_channels, **common | (color or {}))
-        self.geometry: Segmenter = _segmenter(in_channels=len(self._shared), **common | (geometry or {}))
+        self.geometry: Segmenter = _segmenter(in_channels=len(shared), **common | (geometry or {}))
         # Sharing the neighbours halves the search.
         self.plan, self._k = self.color.plan, neighbors
         if self.geometry.plan != self.plan or neighbors > self.plan["cv0"].k:

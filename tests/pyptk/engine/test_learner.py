@@ -51,10 +51,7 @@ def test_a_step_never_reads_from_the_device(prepared):
     ("device", "precision"),
     [
         ("cpu", "bf16-mixed"),
-        *(
-            pytest.param("cuda", precision, marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))
-            for precision in ("auto", "16-mixed")
-        ),
+        *(pytest.param("cuda", precision, marks=pytest.mark.cuda) for precision in ("auto", "16-mixed")),
     ],
 )
 def test_mixed_precision_learns_from_full_precision_positions(prepared, device, precision):
