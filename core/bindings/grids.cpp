@@ -10,7 +10,11 @@ namespace {
 using Origin = std::array<double, 3>;
 using Corner = std::array<double, 2>;
 
-Array<Index> as_array(const std::vector<Index>& values) { return Array<Index>(values.size(), values.data()); }
+Array<Index> as_array(std::vector<Index> values) {
+  auto* kept = new std::vector<Index>(std::move(values));
+  const py::capsule owner(kept, [](void* held) { delete static_cast<std::vector<Index>*>(held); });
+  return Array<Index>(kept->size(), kept->data(), owner);
+}
 
 template <class Work>
 auto without_gil(Work work) {
@@ -19,19 +23,25 @@ auto without_gil(Work work) {
 }
 
 template <class T>
+Origin low_corner(const Array<T>& array) {
+  const Clouds<T> cloud = as_clouds(array);
+  return without_gil([&] { return ptk::low_corner(cloud); });
+}
+
+template <class T>
 py::tuple voxel_sample(const Array<T>& array, double size, Origin origin) {
   const Clouds<T> cloud = as_clouds(array);
   Array<Index> voxels(cloud.size);
-  const auto firsts =
-      without_gil([&] { return ptk::voxel_sample(cloud, {origin, size}, voxels.mutable_data()); });
-  return py::make_tuple(as_array(firsts), voxels);
+  auto firsts = without_gil([&] { return ptk::voxel_sample(cloud, {origin, size}, voxels.mutable_data()); });
+  return py::make_tuple(as_array(std::move(firsts)), voxels);
 }
 
 template <class T>
 py::tuple occupancy_grid(const Array<T>& array, double size, Origin origin) {
   const Clouds<T> cloud = as_clouds(array);
-  const auto grid = without_gil([&] { return ptk::occupancy_grid(cloud, {origin, size}); });
-  return py::make_tuple(as_array(grid.cells), as_array(grid.starts), as_array(grid.order));
+  auto grid = without_gil([&] { return ptk::occupancy_grid(cloud, {origin, size}); });
+  return py::make_tuple(as_array(std::move(grid.cells)), as_array(std::move(grid.starts)),
+                        as_array(std::move(grid.order)));
 }
 
 template <class T>
@@ -48,6 +58,7 @@ Array<Index> extract_column(const Array<T>& array, double size, Origin origin, c
 template <class T>
 void bind(py::module_& module) {
   const auto points = py::arg("points").noconvert(), size = py::arg("size"), origin = py::arg("origin");
+  module.def("low_corner", &low_corner<T>, points);
   module.def("voxel_sample", &voxel_sample<T>, points, size, origin);
   module.def("occupancy_grid", &occupancy_grid<T>, points, size, origin);
   module.def("extract_column", &extract_column<T>, points, size, origin, py::arg("cells"), py::arg("starts"),

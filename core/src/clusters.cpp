@@ -4,8 +4,8 @@
 #include <numeric>
 #include <optional>
 
+#include "cells.hpp"
 #include "hull.hpp"
-#include "ptk/grids.hpp"
 #include "ptk/parallel.hpp"
 
 namespace ptk {
@@ -28,7 +28,7 @@ class DisjointSets {
 
   /// Each point's set, from its member. The two arrays may be one.
   void label(const Index* members, Index points, Index* labels) {
-    std::vector<Index> numbers(parents_.size(), -1);
+    Buffer<Index> numbers(parents_.size(), -1);
     for (Index i = 0, next = 0; i < points; ++i) {
       Index& number = numbers[root(members[i])];
       labels[i] = number < 0 ? number = next++ : number;
@@ -36,25 +36,29 @@ class DisjointSets {
   }
 
  private:
-  std::vector<Index> parents_;
+  Buffer<Index> parents_;
 };
 
-/// Points that are all within the gap of each other.
-struct Cell {
-  std::array<Index, 3> place;
-  Index voxel;
-  std::vector<Point<double>> points;
-  Box<double> box;
+/// Compares as the cell does, in fewer steps.
+std::pair<Index, Index> key_of(const Cell& cell) { return {cell[0] * (Index{1} << 32) + cell[1], cell[2]}; }
 
-  bool touches(const Cell& other, double squared_gap) const {
-    if (box.squaredExteriorDistance(other.box) > squared_gap) return false;
-    for (const auto& point : points) {
-      if (other.box.squaredExteriorDistance(point) > squared_gap) continue;
-      for (const auto& second : other.points) {
-        if (squared_length<double>(point - second) <= squared_gap) return true;
-      }
-    }
-    return false;
+/// The points of one cell, which are all within the gap of each other.
+template <class T>
+struct Clump {
+  Cell cell;
+  const Point<T>*begin, *end;
+  Box<T> box;
+
+  bool touches(const Clump& other, double squared_gap) const {
+    const Box<double> theirs = other.box.template cast<double>();
+    if (theirs.squaredExteriorDistance(box.template cast<double>()) > squared_gap) return false;
+    return std::any_of(begin, end, [&](const Point<T>& own) {
+      const Point<double> point = own.template cast<double>();
+      return theirs.squaredExteriorDistance(point) <= squared_gap &&
+             std::any_of(other.begin, other.end, [&](const Point<T>& second) {
+               return squared_length<double>(point - second.template cast<double>()) <= squared_gap;
+             });
+    });
   }
 };
 
@@ -78,31 +82,34 @@ void cluster(Clouds<T> cloud, double gap, Index* labels) {
   // A cell's diagonal is just under the gap, so a neighbour is at most two cells away along each axis.
   const Point<double> origin = point_at(cloud, 0).template cast<double>();
   const Lattice lattice{{origin.x(), origin.y(), origin.z()}, gap / 1.74};
-  std::vector<Cell> cells(voxel_sample(cloud, lattice, labels).size());
+  const Buffer<Member> members = sorted_by_cell(cloud, lattice, cloud.dim);
+  Buffer<Point<T>> points(cloud.size);
+  parallel_for(cloud.size, kGrain, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) points[i] = point_at(cloud, members[i].point);
+  });
+  Buffer<Clump<T>> clumps;
+  clumps.reserve(cloud.size);
   for (Index i = 0; i < cloud.size; ++i) {
-    Cell& cell = cells[labels[i]];
-    const Point<double> point = point_at(cloud, i).template cast<double>();
-    for (int axis = 0; axis < 3 && cell.points.empty(); ++axis) {
-      cell.place[axis] = static_cast<Index>(std::floor((point[axis] - origin[axis]) / lattice.size));
-    }
-    cell.voxel = labels[i];
-    cell.points.push_back(point);
-    cell.box.extend(point);
+    const auto& [cell, point] = members[i];
+    if (!i || !same(cell, clumps.back().cell)) clumps.push_back({cell, &points[i], &points[i], {}});
+    clumps.back().box.extend(*clumps.back().end++);
+    labels[point] = clumps.size() - 1;
   }
-  std::sort(cells.begin(), cells.end(), [](const Cell& a, const Cell& b) { return a.place < b.place; });
 
   // In that order, the neighbours in each nearby row of cells follow each other, so one cursor finds them.
-  DisjointSets sets(cells.size());
-  for (const Index dx : {0, 1, 2}) {
-    for (const Index dy : {0, 1, -1, 2, -2}) {
-      if (dx == 0 && dy < 0) continue;
-      auto cursor = cells.begin();
-      for (const Cell& cell : cells) {
-        const auto [x, y, z] = cell.place;
-        const std::array<Index, 3> first{x + dx, y + dy, z - 2}, last{x + dx, y + dy, z + 2};
-        while (cursor != cells.end() && cursor->place < first) ++cursor;
-        for (auto other = cursor; other != cells.end() && other->place <= last; ++other) {
-          sets.join_if(cell.voxel, other->voxel, [&] { return cell.touches(*other, gap * gap); });
+  const Index count = clumps.size();
+  DisjointSets sets(count);
+  Index cursors[3][5] = {};
+  for (Index own = 0; own < count; ++own) {
+    const auto [x, y, z] = clumps[own].cell;
+    for (const int dx : {0, 1, 2}) {
+      for (int dy = dx ? -2 : 0; dy <= 2; ++dy) {
+        const auto first = key_of({x + dx, y + dy, z - 2}), last = key_of({x + dx, y + dy, z + 2});
+        Index& cursor = cursors[dx][dy + 2];
+        while (cursor < count && key_of(clumps[cursor].cell) < first) ++cursor;
+        for (Index other = std::max(cursor, own + 1); other < count && key_of(clumps[other].cell) <= last;
+             ++other) {
+          sets.join_if(own, other, [&] { return clumps[own].touches(clumps[other], gap * gap); });
         }
       }
     }

@@ -10,17 +10,20 @@
 
 namespace ptk {
 
-/// One nanoflann tree for each node of some level of a Partition, built when it is first searched. Each fits
-/// the cache, and the nodes' tight boxes keep a search from visiting every copy of a much-repeated point.
+/// Searches a Partition for one query at a time. Its tight boxes keep a search from visiting every copy of a
+/// much-repeated point. For few queries, the leaves are scanned. For many, each gets a nanoflann tree.
 template <class T>
 class Forest {
  public:
-  static constexpr Index kTreeSize = 2048;
-
-  Forest(const Clouds<T>& cloud, Index leaf_size) : cloud_(cloud), partition_(cloud, leaf_size) {
-    Index roots = 1;
-    while (roots < partition_.leaves && cloud.size > roots * kTreeSize) roots *= 2;
-    plots_ = std::vector<Plot>(roots);
+  /// planted: whether the leaves get trees, each when it is first searched.
+  Forest(const Clouds<T>& cloud, Index leaf_size, bool planted)
+      : partition_(cloud, leaf_size),
+        plots_(planted ? partition_.leaves : 0),
+        lowest_(2 * partition_.leaves) {
+    for (Index node = 2 * partition_.leaves - 1; node > 0; --node) {
+      lowest_[node] = partition_.is_leaf(node) ? partition_.order[partition_.begin(node)]
+                                               : std::min(lowest_[2 * node], lowest_[2 * node + 1]);
+    }
   }
 
   const Partition<T>& partition() const { return partition_; }
@@ -68,24 +71,22 @@ class Forest {
   };
 
   struct Points {
-    Points(const Clouds<T>& cloud, const Slot* order, Index size) : rows(size) {
-      for (Index i = 0; i < size; ++i) rows[i] = point_at(cloud, order[i]);
-    }
-    std::size_t kdtree_get_point_count() const { return rows.size(); }
-    T kdtree_get_pt(std::size_t i, std::size_t axis) const { return rows[i][axis]; }
+    std::size_t kdtree_get_point_count() const { return size; }
+    T kdtree_get_pt(std::size_t i, std::size_t axis) const { return axes[axis][i]; }
     template <class Bounds>
     bool kdtree_get_bbox(Bounds&) const {
       return false;
     }
 
-    std::vector<Point<T>> rows;
+    const T* axes[3];
+    Index size;
   };
 
   struct Tree {
-    Tree(const Clouds<T>& cloud, const Slot* order, Index size)
-        : order(order), points(cloud, order, size), index(3, points, {/*leaf_max_size=*/24}) {}
+    Tree(const Columns<T>& all, Index begin, Index end)
+        : points{{&all.x[begin], &all.y[begin], &all.z[begin]}, end - begin},
+          index(3, points, {/*leaf_max_size=*/24}) {}
 
-    const Slot* order;
     Points points;
     nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<T, Points>, Points, 3> index;
   };
@@ -95,33 +96,41 @@ class Forest {
     std::unique_ptr<Tree> tree;
   };
 
-  const Tree& tree_at(Index root) const {
-    Plot& plot = plots_[root - plots_.size()];
-    std::call_once(plot.planted, [&] {
-      const Index span = partition_.leaves / plots_.size(), begin = partition_.begin(root * span);
-      const Index size = partition_.end((root + 1) * span - 1) - begin;
-      plot.tree = std::make_unique<Tree>(cloud_, partition_.order.data() + begin, size);
-    });
-    return *plot.tree;
+  void search_leaf(Index leaf, const Point<T>& query, Best& best) const {
+    const Index begin = partition_.begin(leaf), end = partition_.end(leaf);
+    best.order = partition_.order.data() + begin;
+    if (!plots_.empty()) {
+      Plot& plot = plots_[leaf - partition_.leaves];
+      std::call_once(plot.planted,
+                     [&] { plot.tree = std::make_unique<Tree>(partition_.points, begin, end); });
+      plot.tree->index.findNeighbors(best, query.data(), {});
+      return;
+    }
+    Slot places[kLargestLeaf + 2 * kPadding];
+    const T reach = std::min(best.limit, best.search.max_squared);
+    const Index k = best.search.by_index || best.full() ? 0 : best.search.k;
+    const Index count =
+        scan_near_point(partition_.points, begin, round_up(end, kPadding), query, reach, k, places);
+    for (Index i = 0; i < count; ++i) {
+      best.addPoint(squared_length<T>(partition_.points[places[i]] - query), places[i] - begin);
+    }
   }
 
   void descend(Index node, const Point<T>& query, Best& best) const {
-    if (node >= static_cast<Index>(plots_.size())) {
-      const Tree& tree = tree_at(node);
-      best.order = tree.order;
-      tree.index.findNeighbors(best, query.data(), {});
-      return;
-    }
+    if (partition_.is_leaf(node)) return search_leaf(node, query, best);
     const T gaps[2] = {partition_.squared_gap(2 * node, query), partition_.squared_gap(2 * node + 1, query)};
-    const int nearer = gaps[1] < gaps[0];
-    for (const int side : {nearer, 1 - nearer}) {
-      if (gaps[side] < best.limit) descend(2 * node + side, query, best);
+    const bool by_index = best.search.by_index;
+    const int better = by_index ? lowest_[2 * node + 1] < lowest_[2 * node] : gaps[1] < gaps[0];
+    for (const int side : {better, 1 - better}) {
+      const bool too_late =
+          by_index && best.full() && lowest_[2 * node + side] > best.indices[best.count - 1];
+      if (gaps[side] < best.limit && !too_late) descend(2 * node + side, query, best);
     }
   }
 
-  Clouds<T> cloud_;
   Partition<T> partition_;
   mutable std::vector<Plot> plots_;
+  std::vector<Slot> lowest_;  ///< Each node's lowest index.
 };
 
 }  // namespace ptk

@@ -1,50 +1,29 @@
 #include "ptk/grids.hpp"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <atomic>
-#include <memory>
 #include <utility>
 
-#include "points.hpp"
+#include "cells.hpp"
 #include "ptk/parallel.hpp"
 
 namespace ptk {
 namespace {
 
-using Cell = std::array<std::int32_t, 3>;
-
-constexpr Index kGrain = 1 << 14;
-constexpr double kMostCells = std::numeric_limits<std::int32_t>::max();
-
-double cell_number(double coordinate, const Lattice& lattice, int axis) {
-  return (coordinate - lattice.origin[axis]) / lattice.size;
-}
-
-/// Every point's cell along the first `axes` axes.
-template <class T>
-std::unique_ptr<Cell[]> cells_of(const Clouds<T>& cloud, const Lattice& lattice, int axes) {
-  require(cloud.batch == 1, "a grid is over one cloud");
-  require(lattice.size > 0 && std::isfinite(lattice.size), "size must be above 0");
-  if (cloud.size) check_points(cloud);
-  std::unique_ptr<Cell[]> cells(new Cell[cloud.size]);
-  parallel_for(cloud.size, kGrain, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) {
-      cells[i][2] = 0;
-      for (int axis = 0; axis < axes; ++axis) {
-        const double number = cell_number(cloud.data[i * cloud.dim + axis], lattice, axis);
-        require(std::abs(number) < kMostCells, "size is too small: the cloud spans over 2 billion cells");
-        const auto whole = static_cast<std::int32_t>(number);
-        cells[i][axis] = whole - (whole > number);
-      }
-    }
-  });
-  return cells;
-}
+constexpr Index kFitsCache = 1 << 16, kAhead = 16;
 
 /// A hash set of cells that keeps each one's lowest point, and so ends the same whichever thread comes first.
 class FirstPoints {
  public:
-  FirstPoints(const Cell* cells, Index count) : cells_(cells), slots_(count + count / 2 + 1) {}
+  FirstPoints(const Cell* cells, Index count) : cells_(cells), slots_(count + count / 2 + 1) {
+    parallel_for(slots_.size(), 16 * kGrain, [&](Index begin, Index end) {
+      for (Index slot = begin; slot < end; ++slot) slots_[slot].store(0, std::memory_order_relaxed);
+    });
+  }
+
+  void prefetch(Index point) const { hwy::Prefetch(&slots_[home(cells_[point])]); }
 
   /// Returns the slot of the point's cell.
   Index add(Index point) {
@@ -62,8 +41,6 @@ class FirstPoints {
   Index first(Index slot) const { return slots_[slot].load(std::memory_order_relaxed) - 1; }
 
  private:
-  static bool same(const Cell& a, const Cell& b) { return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2])); }
-
   Index home(const Cell& cell) const {
     std::uint64_t hash = 0;
     for (const std::uint32_t number : cell) hash = ((hash ^ (hash >> 32)) + number) * 0x9e3779b97f4a7c15;
@@ -71,49 +48,70 @@ class FirstPoints {
   }
 
   const Cell* cells_;
-  std::vector<std::atomic<std::uint32_t>> slots_;
+  Buffer<std::atomic<std::uint32_t>> slots_;
 };
 
 std::vector<Index> group(const Cell* cells, Index count, Index* groups) {
   FirstPoints table(cells, count);
   parallel_for(count, kGrain, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) groups[i] = table.add(i);
+    for (Index i = begin; i < end; ++i) {
+      if (count > kFitsCache) table.prefetch(std::min(i + kAhead, end - 1));
+      groups[i] = table.add(i);
+    }
   });
+  std::atomic<Index> occupied{0};
   parallel_for(count, kGrain, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) groups[i] = table.first(groups[i]);
+    Index own = 0;
+    for (Index i = begin; i < end; ++i) own += (groups[i] = table.first(groups[i])) == i;
+    occupied += own;
   });
-  std::vector<Index> firsts;
-  for (Index i = 0; i < count; ++i) {
-    const bool is_first = groups[i] == i;
-    groups[i] = is_first ? static_cast<Index>(firsts.size()) : groups[groups[i]];
-    if (is_first) firsts.push_back(i);
+  // Without a branch, which would be mispredicted about every other time.
+  std::vector<Index> firsts(occupied + 1);
+  for (Index i = 0, next = 0; i < count; ++i) {
+    const Index first = std::exchange(groups[i], next);
+    firsts[next] = i, groups[i] = groups[first];
+    next += first == i;
   }
+  firsts.pop_back();
   return firsts;
 }
 
 }  // namespace
 
 template <class T>
+std::array<double, 3> low_corner(Clouds<T> cloud) {
+  std::vector<Point<T>> lows(cloud.size / kGrain + 1, cloud.size ? point_at(cloud, 0) : Point<T>::Zero());
+  parallel_for(cloud.size, kGrain, [&](Index begin, Index end) {
+    Point<T> low = point_at(cloud, begin);
+    for (Index i = begin; i < end; ++i) low = low.cwiseMin(point_at(cloud, i));
+    lows[begin / kGrain] = low;
+  });
+  for (const Point<T>& low : lows) lows[0] = lows[0].cwiseMin(low);
+  return {lows[0].x(), lows[0].y(), lows[0].z()};
+}
+
+template <class T>
 std::vector<Index> voxel_sample(Clouds<T> cloud, const Lattice& lattice, Index* voxels) {
-  return group(cells_of(cloud, lattice, cloud.dim).get(), cloud.size, voxels);
+  Buffer<Cell> cells(cloud.size);
+  for_each_cell(cloud, lattice, cloud.dim, [&](Index i, const Cell& cell) { cells[i] = cell; });
+  return group(cells.data(), cloud.size, voxels);
 }
 
 template <class T>
 OccupancyGrid occupancy_grid(Clouds<T> cloud, const Lattice& lattice) {
-  const auto cells = cells_of(cloud, lattice, 2);
-  std::vector<Index> groups(cloud.size);
-  std::vector<Index> firsts = group(cells.get(), cloud.size, groups.data());
-  std::sort(firsts.begin(), firsts.end(), [&](Index a, Index b) { return cells[a] < cells[b]; });
-
-  std::vector<Index> next(firsts.size());  // By group: first its size, then where its next point goes.
-  for (const Index number : groups) ++next[number];
-  OccupancyGrid grid{{}, {0}, std::vector<Index>(cloud.size)};
-  for (const Index first : firsts) {
-    grid.cells.insert(grid.cells.end(), {cells[first][0], cells[first][1]});
-    const Index start = grid.starts.back();
-    grid.starts.push_back(start + std::exchange(next[groups[first]], start));
+  const Buffer<Member> members = sorted_by_cell(cloud, lattice, 2);
+  OccupancyGrid grid;
+  grid.order.reserve(cloud.size);
+  prefer_huge_pages(grid.order.data(), cloud.size * sizeof(Index));
+  for (Index place = 0; place < cloud.size; ++place) {
+    const auto& [cell, point] = members[place];
+    if (!place || !same(cell, members[place - 1].cell)) {
+      grid.cells.insert(grid.cells.end(), {cell[0], cell[1]});
+      grid.starts.push_back(place);
+    }
+    grid.order.push_back(point);
   }
-  for (Index i = 0; i < cloud.size; ++i) grid.order[next[groups[i]]++] = i;
+  grid.starts.push_back(cloud.size);
   return grid;
 }
 
@@ -152,6 +150,8 @@ std::vector<Index> extract_column(Clouds<T> cloud, const GridView& grid, std::ar
   return found;
 }
 
+template std::array<double, 3> low_corner(Clouds<float>);
+template std::array<double, 3> low_corner(Clouds<double>);
 template std::vector<Index> voxel_sample(Clouds<float>, const Lattice&, Index*);
 template std::vector<Index> voxel_sample(Clouds<double>, const Lattice&, Index*);
 template OccupancyGrid occupancy_grid(Clouds<float>, const Lattice&);

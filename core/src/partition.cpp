@@ -1,23 +1,19 @@
 #include "partition.hpp"
 
-#include <algorithm>
+#include <numeric>
 
-#include "ptk/parallel.hpp"
+#include "splitter.hpp"
 
 namespace ptk {
 namespace {
 
-template <class T>
-struct Entry {
-  Point<T> point;
-  Slot index;
-};
+constexpr Index kWorthSharing = 4096;
 
-/// The longest axis of a few of the entries: one stray point should not decide it.
+/// The longest axis of a few of the points: one stray should not decide it.
 template <class T>
-int split_axis(const Entry<T>* first, const Entry<T>* last) {
+int split_axis(const Columns<T>& points, Index begin, Index end) {
   Box<T> box;
-  for (Index i = 0, size = last - first; i < size; i += size / 32 + 1) box.extend(first[i].point);
+  for (Index i = begin, step = (end - begin) / 24 | 1; i < end; i += step) box.extend(points[i]);
   int axis;
   box.sizes().maxCoeff(&axis);
   return axis;
@@ -26,33 +22,48 @@ int split_axis(const Entry<T>* first, const Entry<T>* last) {
 }  // namespace
 
 template <class T>
-Partition<T>::Partition(const Clouds<T>& cloud, Index leaf_size) : order(cloud.size) {
-  while (cloud.size > leaves * std::max(leaf_size, kSmallLeaf)) leaves *= 2;
+Partition<T>::Partition(const Clouds<T>& cloud, Index leaf_size)
+    : points(cloud), order(points.padded_size()) {
+  while (cloud.size > leaves * std::max(leaf_size, kSmallLeaf)) leaves *= 2, ++depth_;
   boxes.resize(2 * leaves);
+  std::iota(order.begin(), order.end(), 0);
 
-  std::vector<Entry<T>> entries(cloud.size);
-  for (Index i = 0; i < cloud.size; ++i) entries[i] = {point_at(cloud, i), static_cast<Slot>(i)};
-  const auto at = [&](Index leaves_before) { return entries.data() + boundary(leaves_before); };
-
-  for (Index span = leaves; span > 1; span /= 2) {
-    parallel_for(leaves / span, 64 / span, [&](Index first, Index last) {
-      for (Index leaf = first * span; leaf < last * span; leaf += span) {
-        const int axis = split_axis(at(leaf), at(leaf + span));
-        std::nth_element(at(leaf), at(leaf + span / 2), at(leaf + span),
-                         [axis](const auto& a, const auto& b) { return a.point[axis] < b.point[axis]; });
-      }
+  // Level by level until every thread has nodes of its own, and then depth first, which stays in the cache.
+  Index level = 1;
+  for (; level < std::min<Index>(leaves, 4 * thread_count() - 6) && cloud.size > level * kWorthSharing;
+       level *= 2) {
+    parallel_for(level, 1, [&](Index place, Index) {
+      Splitter<T> splitter(cloud.size / level + 2 * kPadding);
+      halve(level + place, splitter);
     });
   }
-  parallel_for(leaves, 64, [&](Index first, Index last) {
-    for (Index leaf = leaves + first; leaf < leaves + last; ++leaf) {
-      for (Index i = begin(leaf); i < end(leaf); ++i) {
-        boxes[leaf].extend(entries[i].point);
-        order[i] = entries[i].index;
-      }
-      std::sort(order.begin() + begin(leaf), order.begin() + end(leaf));
-    }
+  parallel_for(level, 1, [&](Index place, Index) {
+    Splitter<T> splitter(level < leaves ? cloud.size / level + 2 * kPadding : 0);
+    divide(level + place, splitter);
   });
   for (Index node = leaves - 1; node > 0; --node) boxes[node] = boxes[2 * node].merged(boxes[2 * node + 1]);
+}
+
+template <class T>
+void Partition<T>::halve(Index node, Splitter<T>& splitter) {
+  const Index first = begin(node), last = end(node);
+  splitter.split(points, order.data(), split_axis(points, first, last), first, end(2 * node),
+                 round_up(last, kPadding));
+}
+
+template <class T>
+void Partition<T>::divide(Index node, Splitter<T>& splitter) {
+  if (is_leaf(node)) {
+    int axis = 0;
+    for (const Buffer<T>* values : {&points.x, &points.y, &points.z}) {
+      const auto run = Eigen::Array<T, -1, 1>::Map(values->data() + begin(node), end(node) - begin(node));
+      boxes[node].min()[axis] = run.minCoeff(), boxes[node].max()[axis++] = run.maxCoeff();
+    }
+    return;
+  }
+  halve(node, splitter);
+  divide(2 * node, splitter);
+  divide(2 * node + 1, splitter);
 }
 
 template class Partition<float>;

@@ -4,6 +4,9 @@
 
 namespace ptk {
 
+template <class T>
+struct Splitter;
+
 /// A balanced kd-partition of one cloud into compact leaves, which vector code scans whole.
 /// Nodes are numbered as in a heap: the root is 1, and node n has the children 2n and 2n + 1.
 template <class T>
@@ -16,9 +19,9 @@ class Partition {
 
   bool is_leaf(Index node) const { return node >= leaves; }
 
-  /// A leaf's places in `order`. Each starts on a multiple of kPadding.
-  Index begin(Index leaf) const { return boundary(leaf - leaves); }
-  Index end(Index leaf) const { return boundary(leaf - leaves + 1); }
+  /// A node's places in `points` and `order`. Each starts on a multiple of kPadding.
+  Index begin(Index node) const { return boundary(node * span(node) - leaves); }
+  Index end(Index node) const { return boundary((node + 1) * span(node) - leaves); }
 
   /// At most the squared distance from `point` to each of the node's points, rounding included.
   T squared_gap(Index node, const Point<T>& point) const {
@@ -31,14 +34,25 @@ class Partition {
   }
 
   Index leaves = 1;
-  std::vector<Slot> order;    ///< The cloud's indices, leaf by leaf, and rising within a leaf.
+  Columns<T> points;          ///< Leaf by leaf.
+  Buffer<Slot> order;         ///< Their indices in the cloud, which rise within a leaf. Padded like them.
   std::vector<Box<T>> boxes;  ///< By node.
 
  private:
-  Index boundary(Index leaves_before) const {
-    const Index size = static_cast<Index>(order.size());
-    return std::min(size, round_up(size * leaves_before / leaves, kPadding));
+  /// The leaves below a node.
+  Index span(Index node) const {
+    Index count = 1;
+    while (node * count < leaves) count *= 2;
+    return count;
   }
+  Index boundary(Index leaves_before) const {
+    return std::min(points.size, round_up(points.size * leaves_before >> depth_, kPadding));
+  }
+
+  void halve(Index node, Splitter<T>& splitter);
+  void divide(Index node, Splitter<T>& splitter);
+
+  int depth_ = 0;
 };
 
 }  // namespace ptk

@@ -13,6 +13,8 @@ using Flat = Eigen::Hyperplane<double, 3>;
 
 /// Enough to find, 99 times in 100, a plane that holds a sixth of the points.
 constexpr int kTrials = 1000;
+/// It stops sooner once the chance of having missed a larger plane is this small.
+constexpr double kDoubt = 1e-8;
 constexpr int kJudges = 512;
 constexpr Index kMostFitted = 1 << 13;
 constexpr int kRefinements = 8;
@@ -20,17 +22,21 @@ constexpr double kDeviations = 3;
 
 std::optional<Flat> by_consensus(const std::vector<Vector>& points, double tolerance, Random& random) {
   const auto any = [&]() -> const Vector& { return points[random.below(points.size())]; };
-  Eigen::Matrix<double, kJudges, 3> judges;
-  for (int i = 0; i < kJudges; ++i) judges.row(i) = any();
+  Eigen::Matrix<double, Eigen::Dynamic, 3, 0, kJudges> judges(std::min<Index>(kJudges, points.size()), 3);
+  for (Index i = 0; i < judges.rows(); ++i) judges.row(i) = points.size() > kJudges ? any() : points[i];
   std::optional<Flat> best;
-  double least = kInfinity<double>;
-  for (int trial = 0; trial < kTrials; ++trial) {
+  double least = kInfinity<double>, needed = kTrials;
+  for (int trial = 0; trial < needed; ++trial) {
     const Vector &a = any(), &b = any(), &c = any(), normal = (b - a).cross(c - a);
     if (!(normal.norm() > 1e-9 * (b - a).norm() * (c - a).norm())) continue;
     const Flat plane(normal.normalized(), a);
-    const auto heights = judges.lazyProduct(plane.normal()).array() + plane.offset();
+    const auto along = [&](int axis) { return judges.col(axis).array() * plane.normal()[axis]; };
+    const auto heights = along(0) + along(1) + along(2) + plane.offset();
     const double cost = heights.square().min(tolerance * tolerance).sum();
-    if (cost < least) least = cost, best = plane;
+    if (cost >= least) continue;
+    least = cost, best = plane;
+    const double share = static_cast<double>((heights.abs() <= tolerance).count()) / judges.rows();
+    needed = std::min<double>(kTrials, -std::log(kDoubt) / std::pow(share, 3));
   }
   return best;
 }

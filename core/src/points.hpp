@@ -11,7 +11,9 @@
 #include <string>
 #include <vector>
 
+#include "buffer.hpp"
 #include "ptk/clouds.hpp"
+#include "ptk/parallel.hpp"
 
 namespace ptk {
 
@@ -22,12 +24,16 @@ using Box = Eigen::AlignedBox<T, 3>;
 
 /// An index within one cloud.
 using Slot = std::int32_t;
+constexpr Index kMostPoints = 2'000'000'000;
 
 template <class T>
 constexpr T kInfinity = std::numeric_limits<T>::infinity();
 
 /// A whole number of vectors on every instruction set that we build for.
 constexpr Index kPadding = 16;
+
+/// Enough points, in a simple pass, to be worth handing to another thread.
+constexpr Index kGrain = 1 << 14;
 
 constexpr Index round_up(Index value, Index step) { return (value + step - 1) / step * step; }
 
@@ -47,13 +53,15 @@ T squared_length(const Point<T>& v) {
 /// One array per axis, for vector code, padded with points at infinity.
 template <class T>
 struct Columns {
-  /// Point i is the cloud's point order[i], or its point i if order is null.
-  explicit Columns(const Clouds<T>& cloud, const Slot* order = nullptr)
-      : size(cloud.size), x(round_up(size, kPadding), kInfinity<T>), y(x.size()), z(x.size()) {
-    for (Index i = 0; i < size; ++i) {
-      const Point<T> p = point_at(cloud, order ? order[i] : i);
-      x[i] = p.x(), y[i] = p.y(), z[i] = p.z();
-    }
+  explicit Columns(const Clouds<T>& cloud) : Columns(cloud.size) {
+    size = cloud.size;
+    parallel_for(size, kGrain, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) {
+        const Point<T> p = point_at(cloud, i);
+        x[i] = p.x(), y[i] = p.y(), z[i] = p.z();
+      }
+    });
+    pad();
   }
 
   /// Empty, with room for `assign`.
@@ -63,13 +71,20 @@ struct Columns {
     size = count;
     for (Index i = 0; i < size; ++i)
       x[i] = from.x[places[i]], y[i] = from.y[places[i]], z[i] = from.z[places[i]];
-    std::fill(x.begin() + size, x.begin() + padded_size(), kInfinity<T>);
+    pad();
   }
+
+  Point<T> operator[](Index i) const { return {x[i], y[i], z[i]}; }
 
   Index padded_size() const { return round_up(size, kPadding); }
 
   Index size;
-  std::vector<T> x, y, z;
+  Buffer<T> x, y, z;
+
+ private:
+  void pad() {
+    for (Index i = size; i < padded_size(); ++i) x[i] = y[i] = z[i] = kInfinity<T>;
+  }
 };
 
 inline void require(bool holds, const char* message) {
@@ -81,18 +96,22 @@ template <class T>
 void check_coordinates(const Clouds<T>& clouds, const std::string& name) {
   require(clouds.dim == 2 || clouds.dim == 3, "points must have 2 or 3 coordinates");
   const T limit = std::sqrt(std::numeric_limits<T>::max()) / 4;
-  int bad = 0;
-  for (Index i = 0, end = clouds.batch * clouds.size * clouds.dim; i < end; ++i) {
-    bad |= !(std::abs(clouds.data[i]) <= limit);
-  }
-  if (bad)
-    throw std::invalid_argument(name + " hold NaN, infinite or overflowing coordinates; drop those rows");
+  parallel_for(clouds.batch * clouds.size * clouds.dim, 16 * kGrain, [&](Index begin, Index end) {
+    int bad = 0;
+    for (Index i = begin; i < end; ++i) bad |= !(std::abs(clouds.data[i]) <= limit);
+    if (bad)
+      throw std::invalid_argument(name + " hold NaN, infinite or overflowing coordinates; drop those rows");
+  });
+}
+
+inline void check_size(Index points) {
+  require(points > 0, "a cloud needs at least one point");
+  require(points <= kMostPoints, "a cloud holds at most 2 billion points");
 }
 
 template <class T>
 void check_points(const Clouds<T>& points) {
-  require(points.size > 0, "a cloud needs at least one point");
-  require(points.size <= std::numeric_limits<Slot>::max(), "a cloud holds at most 2,147,483,647 points");
+  check_size(points.size);
   check_coordinates(points, "points");
 }
 

@@ -10,13 +10,12 @@
 
 #include <hwy/highway.h>
 
+#include "lanes-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace ptk {
 namespace HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
 
-template <class T>
-using Tag = hn::CappedTag<T, kPadding>;
 template <class T>
 using Whole = hwy::MakeSigned<T>;  // An integer with as many lanes as T.
 
@@ -25,10 +24,10 @@ constexpr Index kMostRanked = 256;
 
 template <class T>
 struct Distances {
-  Distances(const Columns<T>& points, const Point<T>& from)
-      : xs(points.x.data()),
-        ys(points.y.data()),
-        zs(points.z.data()),
+  Distances(const Columns<T>& points, const Point<T>& from, Index first = 0)
+      : xs(points.x.data() + first),
+        ys(points.y.data() + first),
+        zs(points.z.data() + first),
         x(from.x()),
         y(from.y()),
         z(from.z()) {}
@@ -67,11 +66,20 @@ HWY_INLINE void rank(const T* values, Index count, Whole<T>* ranks) {
 
 /// Stores every squared distance, and returns a value that at least k of them do not exceed, and few more.
 /// The points are dealt into about 1.5 k groups, and the k-th smallest of the groups' minima is that bound.
+/// With k = 0, there is no bound.
 template <class T>
-HWY_INLINE T measure(const Columns<T>& points, const Point<T>& query, Index k, T* squared) {
+HWY_INLINE T measure(const Distances<T> distances, Index size, Index k, T* squared) {
   const Tag<T> d;
-  const Distances<T> distances(points, query);
-  const Index lanes = hn::Lanes(d), size = points.padded_size();
+  const Index lanes = hn::Lanes(d);
+  if (k <= 1) {
+    auto least = hn::Set(d, kInfinity<T>);
+    for (Index i = 0; i < size; i += lanes) {
+      const auto here = distances.at(i);
+      hn::StoreU(here, d, squared + i);
+      least = hn::Min(least, here);
+    }
+    return k ? hn::GetLane(hn::MinOfLanes(d, least)) : kInfinity<T>;
+  }
   const Index groups = std::min(round_up(k + k / 2, kPadding), kMostRanked);
   T minima[kMostRanked + kPadding];
   std::fill_n(minima + groups, kPadding, T(0));
@@ -103,9 +111,7 @@ HWY_INLINE std::uint64_t at_most(const T* values, Index size, T bound) {
   const Tag<T> d;
   std::uint64_t word = 0;
   for (Index i = 0; i < size; i += hn::Lanes(d)) {
-    std::uint8_t bits[8] = {};
-    hn::StoreMaskBits(d, hn::Le(hn::LoadU(d, values + i), hn::Set(d, bound)), bits);
-    word |= std::uint64_t(bits[0] | bits[1] << 8) << i;
+    word |= std::uint64_t{bits_of(d, hn::Le(hn::LoadU(d, values + i), hn::Set(d, bound)))} << i;
   }
   return word;
 }
@@ -167,10 +173,10 @@ Index neighbors(const Columns<T>& points, const Point<T>& query, const Search<T>
   T* const distances = distance_buffer.data();
   Slot* const candidates = candidate_buffer.data();
 
-  const T enough = measure(points, query, search.by_index ? 1 : search.k, distances);
-  const T bound = search.by_index ? search.max_squared : std::min(enough, search.max_squared);
+  const T enough = measure<T>({points, query}, size, search.by_index ? 0 : search.k, distances);
+  const T bound = std::min(enough, search.max_squared);
   const Index count = select(distances, size, bound, candidates), kept = std::min(count, search.k);
-  if (!search.by_index) sort_front(candidates, count, kept, distances);
+  if (!search.by_index && search.k > 1) sort_front(candidates, count, kept, distances);
   for (Index i = 0; i < kept; ++i) squared[i] = distances[indices[i] = candidates[i]];
   return kept;
 }
@@ -179,7 +185,7 @@ template <class T>
 Index near_box(const Columns<T>& points, Index begin, Index end, const Box<T>& box, T reach, Slot* places) {
   const Tag<T> d;
   const T* const axes[] = {points.x.data(), points.y.data(), points.z.data()};
-  T gaps[128];
+  T gaps[kLargestLeaf + kPadding];
   for (Index i = begin; i < end; i += hn::Lanes(d)) {
     auto sum = hn::Zero(d);
     for (int axis = 0; axis < 3; ++axis) {
@@ -191,6 +197,16 @@ Index near_box(const Columns<T>& points, Index begin, Index end, const Box<T>& b
     hn::StoreU(sum, d, gaps + i - begin);
   }
   const Index count = select(gaps, end - begin, reach, places);
+  for (Index i = 0; i < count; ++i) places[i] += static_cast<Slot>(begin);
+  return count;
+}
+
+template <class T>
+Index near_point(const Columns<T>& points, Index begin, Index end, const Point<T>& query, T reach, Index k,
+                 Slot* places) {
+  T squared[kLargestLeaf + kPadding];
+  const T enough = measure<T>({points, query, begin}, end - begin, k, squared);
+  const Index count = select(squared, end - begin, std::min(enough, reach), places);
   for (Index i = 0; i < count; ++i) places[i] += static_cast<Slot>(begin);
   return count;
 }
@@ -223,6 +239,10 @@ Index farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, In
                      Slot* places) {                                                                         \
     return near_box(points, begin, end, box, reach, places);                                                 \
   }                                                                                                          \
+  Index near_point_##T(const Columns<T>& points, Index begin, Index end, const Point<T>& query, T reach,     \
+                       Index k, Slot* places) {                                                              \
+    return near_point(points, begin, end, query, reach, k, places);                                          \
+  }                                                                                                          \
   Index farthest_##T(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end, T* nearest) { \
     return farthest(points, chosen, begin, end, nearest);                                                    \
   }
@@ -239,24 +259,30 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ptk {
 
-#define PTK_DISPATCH(T)                                                                             \
-  HWY_EXPORT(neighbors_##T);                                                                        \
-  HWY_EXPORT(near_box_##T);                                                                         \
-  HWY_EXPORT(farthest_##T);                                                                         \
-  template <>                                                                                       \
-  Index scan_neighbors(const Columns<T>& points, const Point<T>& query, const Search<T>& search,    \
-                       Index* indices, T* squared) {                                                \
-    return HWY_DYNAMIC_DISPATCH(neighbors_##T)(points, query, search, indices, squared);            \
-  }                                                                                                 \
-  template <>                                                                                       \
-  Index scan_near_box(const Columns<T>& points, Index begin, Index end, const Box<T>& box, T reach, \
-                      Slot* places) {                                                               \
-    return HWY_DYNAMIC_DISPATCH(near_box_##T)(points, begin, end, box, reach, places);              \
-  }                                                                                                 \
-  template <>                                                                                       \
-  Index scan_farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end,     \
-                      T* nearest) {                                                                 \
-    return HWY_DYNAMIC_DISPATCH(farthest_##T)(points, chosen, begin, end, nearest);                 \
+#define PTK_DISPATCH(T)                                                                                   \
+  HWY_EXPORT(neighbors_##T);                                                                              \
+  HWY_EXPORT(near_box_##T);                                                                               \
+  HWY_EXPORT(near_point_##T);                                                                             \
+  HWY_EXPORT(farthest_##T);                                                                               \
+  template <>                                                                                             \
+  Index scan_neighbors(const Columns<T>& points, const Point<T>& query, const Search<T>& search,          \
+                       Index* indices, T* squared) {                                                      \
+    return HWY_DYNAMIC_DISPATCH(neighbors_##T)(points, query, search, indices, squared);                  \
+  }                                                                                                       \
+  template <>                                                                                             \
+  Index scan_near_box(const Columns<T>& points, Index begin, Index end, const Box<T>& box, T reach,       \
+                      Slot* places) {                                                                     \
+    return HWY_DYNAMIC_DISPATCH(near_box_##T)(points, begin, end, box, reach, places);                    \
+  }                                                                                                       \
+  template <>                                                                                             \
+  Index scan_near_point(const Columns<T>& points, Index begin, Index end, const Point<T>& query, T reach, \
+                        Index k, Slot* places) {                                                          \
+    return HWY_DYNAMIC_DISPATCH(near_point_##T)(points, begin, end, query, reach, k, places);             \
+  }                                                                                                       \
+  template <>                                                                                             \
+  Index scan_farthest(const Columns<T>& points, const Point<T>& chosen, Index begin, Index end,           \
+                      T* nearest) {                                                                       \
+    return HWY_DYNAMIC_DISPATCH(farthest_##T)(points, chosen, begin, end, nearest);                       \
   }
 PTK_DISPATCH(float)
 PTK_DISPATCH(double)

@@ -1,5 +1,6 @@
 #include "searcher.hpp"
 
+#include <numeric>
 #include <optional>
 
 #include "forest.hpp"
@@ -9,15 +10,22 @@
 namespace ptk {
 namespace {
 
-/// A scan costs the same for any k, while a tree must first be built and slows down as k grows.
+/// A scan costs the same for any k, while a partition must first be built and slows down as k grows.
 bool scan_is_faster(Index points, Index queries, Index k) {
-  return queries <= 64 || points <= 512 + 256 * std::min<Index>(k, 64);
+  return queries <= 12 || points <= 1024 + 96 * std::min<Index>(k, 128);
+}
+
+/// A tree meets near points first, so that a long list of the best changes less. It takes many queries to
+/// pay.
+template <class T>
+bool trees_are_faster(Index points, Index queries, const Search<T>& search) {
+  return !search.by_index && search.k >= 128 && queries * search.k >= 4 * points;
 }
 
 /// They need queries that are dense enough to share their neighbours, and points enough to leave most out.
 template <class T>
 bool shortlists_are_faster(Index points, Index queries, const Search<T>& search) {
-  return !search.by_index && search.k <= 128 && points > 512 + 24 * search.k && queries > 256 &&
+  return !search.by_index && search.k <= 128 && points > 256 + 20 * search.k && queries > 128 &&
          queries * 12 >= points;
 }
 
@@ -31,26 +39,27 @@ Index padded(Index count, Index k, Index* indices, T* squared) {
 template <class T>
 void find_by_shortlists(const Clouds<T>& cloud, const Clouds<T>& queries, const Search<T>& search,
                         const typename Searcher<T>::Found& found) {
-  const Forest<T> forest(cloud, Partition<T>::kSmallLeaf);
-  const Columns<T> points(cloud, forest.partition().order.data());
+  const Forest<T> forest(cloud, Partition<T>::kSmallLeaf, /*planted=*/false);
   std::optional<Partition<T>> own;
   if (queries.data != cloud.data || queries.size != cloud.size)
     own.emplace(queries, Partition<T>::kSmallLeaf);
   const Partition<T>& groups = own ? *own : forest.partition();
 
-  parallel_for(groups.leaves, 32, [&](Index first, Index last) {
-    Shortlist<T> shortlist(forest.partition(), points, search);
+  parallel_for(groups.leaves, groups.leaves < 512 ? 8 : 32, [&](Index first, Index last) {
+    Shortlist<T> shortlist(forest.partition(), search);
     std::vector<Index> indices(search.k);
     std::vector<T> squared(search.k);
     std::vector<Slot> pending;
-    const auto hand_over = [&](Index query, Index count) {
-      found(query, padded(count, search.k, indices.data(), squared.data()), indices.data(), squared.data());
+    const auto hand_over = [&](Index place, Index count) {
+      found(groups.order[place], padded(count, search.k, indices.data(), squared.data()), indices.data(),
+            squared.data());
     };
     for (Index leaf = groups.leaves + first; leaf < groups.leaves + last; ++leaf) {
-      pending.assign(groups.order.begin() + groups.begin(leaf), groups.order.begin() + groups.end(leaf));
-      shortlist.search(queries, pending, indices.data(), squared.data(), hand_over);
-      for (const Slot query : pending) {
-        hand_over(query, forest.find(point_at(queries, query), search, indices.data(), squared.data()));
+      pending.resize(groups.end(leaf) - groups.begin(leaf));
+      std::iota(pending.begin(), pending.end(), groups.begin(leaf));
+      shortlist.search(groups.points, pending, indices.data(), squared.data(), hand_over);
+      for (const Slot place : pending) {
+        hand_over(place, forest.find(groups.points[place], search, indices.data(), squared.data()));
       }
     }
   });
@@ -63,7 +72,8 @@ Searcher<T>::Searcher(const Clouds<T>& cloud, const Search<T>& search, Index que
   if (scan_is_faster(cloud.size, queries, search.k)) {
     columns_ = std::make_unique<Columns<T>>(cloud);
   } else {
-    forest_ = std::make_unique<Forest<T>>(cloud, Forest<T>::kTreeSize);
+    const bool planted = trees_are_faster(cloud.size, queries, search);
+    forest_ = std::make_unique<Forest<T>>(cloud, planted ? 2 * kLargestLeaf : kLargestLeaf / 2, planted);
   }
 }
 
@@ -78,27 +88,31 @@ Index Searcher<T>::find(const Point<T>& query, Index* indices, T* squared) const
 }
 
 template <class T>
-void Searcher<T>::find_all(const Clouds<T>& cloud, const Clouds<T>& queries, const Search<T>& search,
-                           const Found& found) {
-  const bool sortable = queries.size <= std::numeric_limits<Slot>::max();
-  if (sortable && shortlists_are_faster(cloud.size, queries.size, search)) {
-    return find_by_shortlists(cloud, queries, search, found);
-  }
+void Searcher<T>::find_each(const Clouds<T>& queries, const Found& found) const {
   constexpr Index kFitsCache = 1 << 15;
-  const Searcher searcher(cloud, search, queries.size);
-  std::vector<Slot> order;
-  if (sortable && searcher.forest_ && cloud.size >= kFitsCache) {
-    order = Partition<T>(queries, Forest<T>::kTreeSize).order;
+  Buffer<Slot> order;
+  if (forest_ && forest_->partition().points.size >= kFitsCache && queries.size > 0 &&
+      queries.size <= kMostPoints) {
+    order = Partition<T>(queries, Partition<T>::kSmallLeaf).order;
   }
-  parallel_for(queries.size, 128, [&](Index begin, Index end) {
-    std::vector<Index> indices(search.k);
-    std::vector<T> squared(search.k);
+  parallel_for(queries.size, columns_ && columns_->size >= kFitsCache ? 1 : 64, [&](Index begin, Index end) {
+    std::vector<Index> indices(search_.k);
+    std::vector<T> squared(search_.k);
     for (Index i = begin; i < end; ++i) {
       const Index query = order.empty() ? i : order[i];
-      const Index count = searcher.find(point_at(queries, query), indices.data(), squared.data());
+      const Index count = find(point_at(queries, query), indices.data(), squared.data());
       found(query, count, indices.data(), squared.data());
     }
   });
+}
+
+template <class T>
+void Searcher<T>::find_all(const Clouds<T>& cloud, const Clouds<T>& queries, const Search<T>& search,
+                           const Found& found) {
+  if (queries.size <= kMostPoints && shortlists_are_faster(cloud.size, queries.size, search)) {
+    return find_by_shortlists(cloud, queries, search, found);
+  }
+  Searcher(cloud, search, queries.size).find_each(queries, found);
 }
 
 template class Searcher<float>;

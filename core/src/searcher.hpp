@@ -11,7 +11,7 @@ namespace ptk {
 template <class T>
 class Forest;
 
-/// Answers one kind of search in one cloud, by whichever is fastest of brute force, shortlists and kd-trees.
+/// Answers one kind of search in one cloud, by whichever is fastest of brute force, shortlists and a Forest.
 /// A result is k indices and squared distances, best first, and how many points were found. The remaining
 /// slots repeat the first, or hold 0 if there is none.
 template <class T>
@@ -26,7 +26,10 @@ class Searcher {
   /// Safe to call from several threads.
   Index find(const Point<T>& query, Index* indices, T* squared) const;
 
-  /// Searches around all the queries, in any order and on any thread.
+  /// The same for many, in any order and on any thread.
+  void find_each(const Clouds<T>& queries, const Found& found) const;
+
+  /// As find_each, by the method that suits those queries.
   static void find_all(const Clouds<T>& cloud, const Clouds<T>& queries, const Search<T>& search,
                        const Found& found);
 

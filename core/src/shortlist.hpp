@@ -13,10 +13,8 @@ namespace ptk {
 template <class T>
 class Shortlist {
  public:
-  /// points: in the partition's order.
-  Shortlist(const Partition<T>& partition, const Columns<T>& points, const Search<T>& search)
+  Shortlist(const Partition<T>& partition, const Search<T>& search)
       : partition_(partition),
-        points_(points),
         search_(search),
         capacity_(1024 + 32 * search.k),
         listed_(capacity_),
@@ -25,19 +23,20 @@ class Shortlist {
   /// Calls found(query, count) for each query that it settles, with the result in `indices` and `squared`.
   /// The others stay in `pending`.
   template <class Found>
-  void search(const Clouds<T>& queries, std::vector<Slot>& pending, Index* indices, T* squared, Found found) {
+  void search(const Columns<T>& queries, std::vector<Slot>& pending, Index* indices, T* squared,
+              Found found) {
     T reach = usual_reach_;
     reaches_.clear();
     for (int round = 0; round < kRounds && !pending.empty(); ++round) {
       Box<T> box;
-      for (const Slot query : pending) box.extend(point_at(queries, query));
+      for (const Slot query : pending) box.extend(queries[query]);
       reach = std::min(reach, search_.max_squared);
       if (!list(box, reach)) break;
 
       T next = 0;
       const auto settled = [&](Slot query) {
-        const Point<T> point = point_at(queries, query);
-        const Index count = listed_.size ? scan_neighbors(listed_, point, search_, indices, squared) : 0;
+        const Index count =
+            listed_.size ? scan_neighbors(listed_, queries[query], search_, indices, squared) : 0;
         const T needed = count == search_.k ? squared[count - 1] : search_.max_squared;
         if (needed > reach) {
           next = std::max(next,
@@ -65,7 +64,7 @@ class Shortlist {
   bool list(const Box<T>& box, T reach) {
     Index count = 0;
     if (!collect(1, box, reach, count)) return false;
-    listed_.assign(points_, places_.data(), count);
+    listed_.assign(partition_.points, places_.data(), count);
     return true;
   }
 
@@ -75,16 +74,16 @@ class Shortlist {
       return collect(2 * node, box, reach, count) && collect(2 * node + 1, box, reach, count);
     }
     const Index end = round_up(partition_.end(node), kPadding);
-    count += scan_near_box(points_, partition_.begin(node), end, box, reach, places_.data() + count);
+    count +=
+        scan_near_box(partition_.points, partition_.begin(node), end, box, reach, places_.data() + count);
     return count <= capacity_;
   }
 
   const Partition<T>& partition_;
-  const Columns<T>& points_;
   const Search<T> search_;
   const Index capacity_;
   Columns<T> listed_;
-  std::vector<Slot> places_;
+  Buffer<Slot> places_;
   std::vector<T> reaches_;
   T usual_reach_ = 0;
 };

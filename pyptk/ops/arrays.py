@@ -82,7 +82,7 @@ def seeds_for(points: Any, seed: Seed) -> NDArray[np.uint64]:
     values = np.ravel(seed.tolist() if is_tensor(seed) else np.asarray(seed, dtype=object))
     if len(values) not in (1, batch):
         raise UsageError(f"Give one seed, or one for each of the {batch} clouds, not {len(values)}.")
-    return np.resize(np.array([operator.index(value) % 2**64 for value in values], np.uint64), batch)
+    return np.full(batch, np.array([operator.index(value) % 2**64 for value in values], np.uint64))
 
 
 @uncompiled
@@ -97,7 +97,8 @@ def run(operation: Callable[..., Any], clouds: Sequence[Any], arguments: Sequenc
 
     arrays = [on_host(cloud) for cloud in clouds]
     narrow = all(array.dtype.kind == "f" and array.itemsize <= 4 for array in arrays)
-    arrays = [np.require(array, np.float32 if narrow else np.float64, ["C", "A"]) for array in arrays]
+    arrays = [np.ascontiguousarray(array, np.float32 if narrow else np.float64) for array in arrays]
+    arrays = [array if array.flags.aligned else array.copy() for array in arrays]
     follow_torch()
     try:
         found = operation(*(array if batch else array[None] for array in arrays), *arguments)

@@ -51,13 +51,15 @@ def voxel_sample(points: Array, size: float, *, origin: Origin = None) -> Voxels
 
 def occupancy_grid(points: Array, size: float, *, origin: Origin = None) -> Grid[Array]:
     """Group one cloud's points (N, D) by their cell in x and y."""
-    corner = _corner(on_host(one_cloud(points)), origin)
+    corner: tuple[float, ...] = ()
 
     def build(cloud: NDArray[Any]) -> tuple[NDArray[np.int64], ...]:
+        nonlocal corner
+        corner = _corner(cloud[0], origin)
         cells, starts, order = _core.occupancy_grid(cloud, size, corner)
         return cells.reshape(1, -1, 2), starts[None], order[None]
 
-    cells, starts, order = run(build, [points], [])
+    cells, starts, order = run(build, [one_cloud(points)], [])
     return Grid(cells, starts, order, float(size), corner)
 
 
@@ -73,5 +75,4 @@ def extract_column(points: Array, grid: Grid[Array], center: Sequence[float] | N
 
 
 def _corner(cloud: NDArray[Any], origin: Origin) -> tuple[float, ...]:
-    values = [axis.min() if len(axis) else 0 for axis in cloud.T] if origin is None else origin
-    return (*map(float, values), 0.0)[:3]
+    return (*map(float, _core.low_corner(cloud[None]) if origin is None else origin), 0.0)[:3]

@@ -62,7 +62,9 @@ def _search(plan: Plan, points: Any, seeds: Seed) -> list[_Tables]:
         queries = None if step.queries is None else chosen[step.queries]
         chosen[name], tables = _execute(step, chosen[step.source or INPUT], queries, step_seeds)
         found.append(tables)
-    return [_Tables(*(part if part is None else like(points, part) for part in one)) for one in found] if moves else found
+    return (
+        [_Tables(*(part if part is None else like(points, part) for part in one)) for one in found] if moves else found
+    )
 
 
 def _execute(step: Step, points: Any, queries: Any, seeds: NDArray[np.uint64]) -> tuple[Any, _Tables]:

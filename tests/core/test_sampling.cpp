@@ -25,10 +25,20 @@ TEST_CASE_TEMPLATE("farthest_point_sample equals the textbook loop", T, float, d
   });
 }
 
+TEST_CASE("a very large cloud's farthest points, taken out of turn, are those taken in turn") {
+  for (const Kind kind : kKinds) {
+    const TestCloud<float> cloud(kind, 1'100'000, kind == Kind::stray ? 2 : 3);
+    std::vector<Index> swept(6000), in_turn(4000);  // More than its leaves, and fewer.
+    ptk::farthest_point_sample(cloud.view(), swept.size(), nullptr, swept.data());
+    ptk::farthest_point_sample(cloud.view(), in_turn.size(), nullptr, in_turn.data());
+    REQUIRE(std::equal(in_turn.begin(), in_turn.end(), swept.begin()));
+  }
+}
+
 TEST_CASE("score_sample always draws a point of lowest score") {
   for (const Kind kind : kKinds) {
-    for (const Index size : {1, 3, 200, 5000}) {
-      const Index count = 500, k = 8;
+    for (const Index size : {1, 3, 200, 5000, 50'000}) {
+      const Index count = size > 5000 ? 2000 : 500, k = size > 5000 ? 3 : 8;
       const std::uint64_t seed = 7;
       const TestCloud<float> cloud(kind, size, 3);
       std::vector<Index> drawn(count), neighbors(count * k), scores(size);
@@ -37,8 +47,19 @@ TEST_CASE("score_sample always draws a point of lowest score") {
         REQUIRE(scores[drawn[i]] == *std::min_element(scores.begin(), scores.end()));
         for (Index j = 0; j < std::min(k, size); ++j) ++scores[neighbors[i * k + j]];
         scores[drawn[i]] += 100;
+        REQUIRE(cloud.squared_distance(drawn[i], cloud, neighbors[i * k]) == 0);
       }
     }
+  }
+}
+
+TEST_CASE("a few random points of many are the first of a longer draw") {
+  const TestCloud<float> cloud(Kind::uniform, 100'000, 2);
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    std::vector<Index> few(390), many(5000);
+    ptk::random_sample(cloud.view(), few.size(), &seed, few.data());
+    ptk::random_sample(cloud.view(), many.size(), &seed, many.data());
+    REQUIRE(std::equal(few.begin(), few.end(), many.begin()));
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // Sparse grids over one cloud (a batch of one). Time and memory follow the points, not the extent.
-// A point p is in the cell floor((p - origin) / size), computed in double. Cell numbers must stay below 2^31.
+// A point p is in the cell floor((p - origin) / size), computed in double. Cell numbers must stay below 2e9.
 
 #include <array>
 #include <vector>
@@ -14,6 +14,10 @@ struct Lattice {
   std::array<double, 3> origin;
   double size;
 };
+
+/// The least coordinate along each axis, or 0 where there is none.
+template <class T>
+std::array<double, 3> low_corner(Clouds<T> cloud);
 
 /// Returns the first point of each occupied voxel, in rising order.
 /// voxels: (cloud.size), each point's voxel as a place in that list.

@@ -2,7 +2,7 @@
 
 // Exact neighbour search. Results are the same at any thread count and for any batching.
 // Empty clouds, non-finite coordinates and mismatched shapes throw std::invalid_argument.
-// A cloud holds at most 2^31 - 1 points.
+// A cloud holds at most 2 billion points.
 
 #include "ptk/clouds.hpp"
 

@@ -7,7 +7,7 @@
 
 namespace ptk {
 
-/// Uniform, without replacement. Past the cloud's size, the draw starts over.
+/// Uniform, without replacement. Past the cloud's size, the draw starts over. No coordinate is read.
 template <class T>
 void random_sample(Clouds<T> points, Index count, const std::uint64_t* seeds, Index* indices);
 
