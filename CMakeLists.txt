@@ -8,7 +8,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 include(core/cmake/python-module.cmake)
 
-set(bindings camera clusters grids module neighbors normals parallel planes pooling sampling)
+set(bindings camera clusters grids module neighbors normals parallel planes pooling sampling text)
 list(TRANSFORM bindings REPLACE ".+" "core/bindings/\\0.cpp")
 ptk_python_module(_core pyptk ${bindings})
 target_link_libraries(_core PRIVATE ptk::core)

@@ -11,7 +11,7 @@ include(cmake/dependencies.cmake)
 
 add_library(ptk_core STATIC src/camera.cpp src/clusters.cpp src/grids.cpp src/neighbors.cpp src/normals.cpp
                             src/parallel.cpp src/partition.cpp src/planes.cpp src/pooling.cpp src/sampling.cpp
-                            src/scan.cpp src/searcher.cpp src/splitter.cpp)
+                            src/scan.cpp src/searcher.cpp src/splitter.cpp src/text.cpp)
 add_library(ptk::core ALIAS ptk_core)
 set_target_properties(ptk_core PROPERTIES EXPORT_NAME core POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_compile_features(ptk_core PUBLIC cxx_std_17)

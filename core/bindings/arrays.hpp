@@ -26,6 +26,7 @@ void bind_grids(py::module_& module);
 void bind_normals(py::module_& module);
 void bind_neighbors(py::module_& module);
 void bind_sampling(py::module_& module);
+void bind_text(py::module_& module);
 void bind_parallel(py::module_& module);
 
 }  // namespace ptk::bindings

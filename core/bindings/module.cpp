@@ -10,5 +10,6 @@ PYBIND11_MODULE(_core, module) {
   ptk::bindings::bind_normals(module);
   ptk::bindings::bind_neighbors(module);
   ptk::bindings::bind_sampling(module);
+  ptk::bindings::bind_text(module);
   ptk::bindings::bind_parallel(module);
 }

@@ -22,26 +22,23 @@ class Frontier {
   /// Writes the `count` points that follow `first`.
   void sample(const Point<T>& first, Index count, Index* indices) {
     update(1, first);
-    Index taken = 0;
-    std::vector<Farthest> chosen;
-    while (partition_.points.size > kFitsCache && count > partition_.leaves && taken < count) {
+    for (Index taken = 0; taken < count;) {
       // Aims at the count: in a volume, the number taken goes with the distance to the power of -3.
-      const T least = farthest_[1].squared * std::clamp<T>(std::pow(T(taken) / count, T(2) / 3), 0.25, 0.95);
-      if (least == 0) break;
-      chosen.clear();
-      sweep(1, least, chosen);
-      std::sort(chosen.begin(), chosen.end(), beats);
-      for (auto one = chosen.begin(); one != chosen.end() && taken < count; ++one)
-        indices[taken++] = one->index;
-    }
-    for (; taken < count; ++taken) {
-      indices[taken] = farthest_[1].index;
-      update(1, position(farthest_[1]));
+      const bool sweeps = partition_.leaves > kLeavesPerRegion && taken >= 256;
+      const T share = sweeps ? std::clamp<T>(std::pow(T(taken) / count, T(2) / 3), 0.5, 0.95) : 0;
+      if (const T least = share * farthest_[1].squared; least > 0) {
+        for (const Farthest& point : all_as_far_as(least)) {
+          if (taken < count) indices[taken++] = point.index;
+        }
+      } else {
+        indices[taken++] = farthest_[1].index;
+        update(1, position(farthest_[1]));
+      }
     }
   }
 
  private:
-  static constexpr Index kOneLeaf = 2048, kLeafSize = 512, kFitsCache = 1 << 20;
+  static constexpr Index kOneLeaf = 2048, kLeafSize = 512, kLeavesPerRegion = 2048;
 
   struct Farthest {
     T squared;
@@ -49,13 +46,17 @@ class Frontier {
   };
 
   static bool beats(const Farthest& a, const Farthest& b) {
-    return a.squared > b.squared || (a.squared == b.squared && a.index < b.index);
+    return (a.squared > b.squared) | ((a.squared == b.squared) & (a.index < b.index));
   }
 
   Point<T> position(const Farthest& point) const { return partition_.points[point.place]; }
 
   bool affects(const Point<T>& point, Index node) const {
     return partition_.squared_gap(node, point) < farthest_[node].squared;
+  }
+
+  void merge(Index node) {
+    farthest_[node] = farthest_[2 * node + !beats(farthest_[2 * node], farthest_[2 * node + 1])];
   }
 
   void update(Index node, const Point<T>& point) {
@@ -69,22 +70,51 @@ class Frontier {
     }
     update(2 * node, point);
     update(2 * node + 1, point);
-    farthest_[node] = farthest_[2 * node + !beats(farthest_[2 * node], farthest_[2 * node + 1])];
+    merge(node);
   }
 
-  /// Chooses all that would be chosen at a distance of `least` or more, but place by place, which stays in
-  /// the cache. A point may go out of turn if it affects none that beats it, for then none of those affects
-  /// it.
-  void sweep(Index node, T least, std::vector<Farthest>& chosen) {
-    if (!partition_.is_leaf(node) && farthest_[node].squared >= least) {
-      sweep(2 * node, least, chosen);
-      sweep(2 * node + 1, least, chosen);
+  /// Chooses all that would be chosen at a squared distance of `least` or more, and returns them in order.
+  /// A point may go out of turn if it affects none that beats it, for then none of those affects it. So
+  /// regions take their inner points side by side and leaf by leaf, and then their parents take what is left.
+  std::vector<Farthest> all_as_far_as(T least) {
+    const Index regions = partition_.leaves / kLeavesPerRegion;
+    const T reach = farthest_[1].squared;
+    std::vector<std::vector<Farthest>> chosen(2 * regions);
+    for (Index level = regions; level > 0; level /= 2) {
+      parallel_for(level, 1, [&](Index place, Index) {
+        const Index region = level + place, span = partition_.leaves / level;
+        if (level < regions) merge(region);
+        for (Index leaf = region * span; leaf < (region + 1) * span; ++leaf) {
+          choose_in(leaf, region, least, reach, chosen[region]);
+        }
+      });
     }
-    while (farthest_[node].squared >= least) {
-      Index best = node;
-      while (const Index better = rival(1, farthest_[best], position(farthest_[best]))) best = better;
-      chosen.push_back(farthest_[best]);
-      update(1, position(chosen.back()));
+    for (const auto& some : chosen) {
+      if (&some != &chosen[0]) chosen[0].insert(chosen[0].end(), some.begin(), some.end());
+    }
+    std::sort(chosen[0].begin(), chosen[0].end(), beats);
+    return std::move(chosen[0]);
+  }
+
+  /// The leaf's points, and those that must go before them. Leaves to a larger region what may reach into
+  /// one.
+  void choose_in(Index leaf, Index region, T least, T reach, std::vector<Farthest>& chosen) {
+    constexpr std::size_t kLongestWait = 8;
+    std::vector<Index> waiting;
+    while (!waiting.empty() || farthest_[leaf].squared >= least) {
+      const Farthest own = farthest_[waiting.empty() ? leaf : waiting.back()];
+      if (const Index better = own.squared < least ? 0 : rival(region, own, position(own))) {
+        if (region > 1 && waiting.size() == kLongestWait) return;
+        waiting.push_back(better);
+        continue;
+      }
+      if (!waiting.empty()) waiting.pop_back();
+      if (own.squared < least) continue;
+      for (Index node = region; node > 1; node /= 2) {
+        if (partition_.squared_gap(node ^ 1, position(own)) < reach) return;
+      }
+      chosen.push_back(own);
+      update(region, position(own));
     }
   }
 

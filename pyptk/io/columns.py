@@ -55,14 +55,20 @@ def find_field(names: Container[str], asked: str) -> str | None:
     return next((name for name in (plain_name(asked), *field_names([asked])) if name in names), None)
 
 
-def from_named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> PointCloud:
+def named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """By their usual names, of which x and y are two."""
     names = field_names(headings)
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise DataError(f"Several columns are called {listed(repeated)}. Rename all but one.")
     fields = dict(zip(names, columns, strict=True))
     if not {"x", "y"} <= fields.keys():
         raise DataError(f"No columns are called x and y, only {listed(headings, 8)}. Rename those of the positions.")
-    return PointCloud(np.column_stack([fields.pop(axis) for axis in "xyz" if axis in names]), fields)
+    return fields
+
+
+def from_named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> PointCloud:
+    fields = named(headings, columns)
+    return PointCloud(np.column_stack([fields.pop(axis) for axis in "xyz" if axis in fields]), fields)
 
 
 def guessed_names(table: NDArray[Any]) -> list[str]:

@@ -1,13 +1,13 @@
 """What the formats share in reading by chunks and writing back."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from pyptk import _core
 from pyptk.cloud import PointCloud
 from pyptk.errors import DataError
 from pyptk.io.columns import field_names, plain_name
@@ -79,25 +79,26 @@ class StructuredEdit:
         return edited
 
 
-def edited_lines(
-    lines: Sequence[bytes], separator: str, columns: Mapping[str, int | None], values: Values, decimal: str = "."
-) -> Iterator[bytes]:
-    """Rows of text with some cells replaced, or appended where the column is None. All other bytes stay."""
-    cell = (
-        rb'"[^"]*"|\S+' if separator == " " else rb'(?:^|(?<=[%b]))(?: *"[^"]*")*[^%b]*' % ((separator.encode(),) * 2)
-    )
-    cells, joint = re.compile(cell), separator.encode()
-    form = {name: "{:.4g}" if values[name].dtype.kind == "f" else "{}" for name in columns}
-    texts = [
-        [form[name].format(value).replace(".", decimal).encode() for value in values[name].tolist()] for name in columns
-    ]
-    for line, *new in zip(lines, *texts, strict=True):
-        row = line.rstrip(b"\r\n")
-        ending = line[len(row) :]
-        for column, text in zip(columns.values(), new, strict=True):
-            if column is None:
-                row += joint + (b'"%b"' % text if joint in text else text)
-            else:
-                start, end = list(cells.finditer(row))[column].span()
-                row = row[:start] + (b'"%b"' % text if joint in text else text) + row[end:]
-        yield row + ending
+def edited_rows(
+    text: bytes,
+    separator: str,
+    columns: Mapping[str, int | None],
+    values: Values,
+    decimal: str = ".",
+    others: Sequence[int] = (),
+) -> bytes:
+    """Lines of text with some cells replaced, or appended where the column is None. All other bytes stay.
+
+    others: which of the lines that are not empty are no rows.
+    """
+    changes = []
+    for name, column in columns.items():
+        distinct = np.unique(values[name])
+        form = "{:.4g}" if distinct.dtype.kind == "f" else "{}"
+        cells = [form.format(value).replace(".", decimal) for value in distinct.tolist()]
+        quoted = [f'"{cell}"' if separator in cell else cell for cell in cells]
+        changes.append((-1 if column is None else column, quoted, np.searchsorted(distinct, values[name])))
+    try:
+        return _core.edit_rows(text, separator, len(changes[0][2]), changes, others)
+    except ValueError as error:
+        raise DataError(f"It cannot be written back: {error}. Is there a line break inside a row?") from None

@@ -3,7 +3,7 @@
 import copy
 import logging
 import struct
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,12 +15,15 @@ import numpy as np
 from pyptk.cloud import LABEL_FIELD, PointCloud
 from pyptk.errors import DataError, first_line
 from pyptk.io import columns, edits, las_records
+from pyptk.io.assembly import assembled
 
 log = logging.getLogger(__name__)
 
 _UPGRADES = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
 """The LAS 1.4 point format that holds all the fields of each older one."""
 _SCAN_ANGLE_STEP = 0.006
+_READ_AT_ONCE = 800_000
+"""Sixteen of LAZ's usual chunks, which share out evenly among threads."""
 
 
 @contextmanager
@@ -34,12 +37,12 @@ def _opened(path: Path) -> Iterator[Any]:
         raise DataError(f"Not a whole LAS or LAZ file ({first_line(error)}).") from error
 
 
-def _pieces(path: Path) -> Iterator[Any]:
+def _pieces(path: Path, size: int | None = None) -> Iterator[Any]:
     with _opened(path) as reader:
-        count = reader.header.point_count
-        for first in range(0, max(count, 1), edits.CHUNK_POINTS):
-            points = reader.read_points(edits.CHUNK_POINTS)
-            if len(points) < min(edits.CHUNK_POINTS, count - first):
+        count, size = reader.header.point_count, size or edits.CHUNK_POINTS
+        for first in range(0, max(count, 1), size):
+            points = reader.read_points(size)
+            if len(points) < min(size, count - first):
                 raise DataError(f"It declares {count:,} points, but ends after {first + len(points):,}.")
             yield points
 
@@ -51,14 +54,22 @@ def _names(point_format: Any) -> dict[str, str]:
     return dict(reversed(dict(reversed(list(names))).items()))
 
 
-def _cloud(points: Any, wanted: Collection[str] | None) -> PointCloud:
-    names = _names(points.point_format)
-    fields = {name: np.array(points[heading]) for name, heading in names.items() if wanted is None or name in wanted}
-    return PointCloud(np.column_stack([np.asarray(points[axis]) for axis in "xyz"]), fields)
+def _cloud(pieces: Iterable[Any], count: int, point_format: Any, wanted: Collection[str] | None) -> PointCloud:
+    names = {name: heading for name, heading in _names(point_format).items() if wanted is None or name in wanted}
+    names |= {axis: axis for axis in "xyz"}
+    return assembled(
+        pieces, count, lambda points: {name: np.asarray(points[heading]) for name, heading in names.items()}
+    )
+
+
+def read(path: Path) -> PointCloud:
+    with _opened(path) as reader:
+        header = reader.header
+    return _cloud(_pieces(path, _READ_AT_ONCE), header.point_count, header.point_format, None)
 
 
 def chunks(path: Path, fields: Collection[str] | None) -> Iterator[PointCloud]:
-    return (_cloud(points, fields) for points in _pieces(path))
+    return (_cloud([points], len(points), points.point_format, fields) for points in _pieces(path))
 
 
 def frame(path: Path) -> edits.Frame:
@@ -95,7 +106,7 @@ def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     def write(target: BinaryIO, new_values: edits.NewValues) -> None:
         with laspy.LasWriter(target, header, suffix == ".laz", closefd=False, encoding_errors="ignore") as output:
             for points in _pieces(path):
-                values = new_values(_cloud(points, None))
+                values = new_values(_cloud([points], len(points), points.point_format, None))
                 edited = _converted(points, header)
                 for name, heading in targets.items():
                     edited[heading or name] = values[name]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pyptk.cloud import Mesh, PointCloud
 from pyptk.errors import DataError
 from pyptk.io import columns, edits, rows
+from pyptk.io.assembly import assembled
 from pyptk.io.records import Records, filled_lines, header_lines, line_ending
 
 _BYTE_ORDERS = {"ascii": "<", "binary_little_endian": "<", "binary_big_endian": ">"}
@@ -128,7 +129,9 @@ class _Reader:
 def read(path: Path) -> PointCloud:
     with path.open("rb") as file:
         reader = _Reader(file)
-        cloud = PointCloud.joined(columns.from_array(piece) for piece, _ in reader.vertices()[1].pieces(file))
+        _, records = reader.vertices()
+        names, pieces = records.dtype.names or (), (piece for piece, _ in records.pieces(file))
+        cloud = assembled(pieces, records.count, lambda part: columns.named(names, [part[name] for name in names]))
         return Mesh(cloud.positions, cloud.fields, faces=reader.faces(len(cloud))) if reader.count("face") else cloud
 
 

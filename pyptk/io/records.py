@@ -15,6 +15,8 @@ from pyptk.io import edits
 from pyptk.io.rows import text_table
 
 _LONGEST_HEADER = 1 << 20
+_WORTH_PYARROW = 20_000
+"""Lines. Fewer would not make up for importing it."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Records:
             if self.first_line is None:
                 target.write(change.apply(records, values).tobytes())
             else:
-                target.writelines(edits.edited_lines(lines, " ", columns, values))
+                target.write(edits.edited_rows(b"".join(lines), " ", columns, values))
 
     def _widths(self) -> list[int]:
         return [int(np.prod(self.dtype[name].shape)) for name in self.dtype.names or ()]
@@ -67,7 +69,10 @@ class Records:
         if not lines:
             return np.empty(0, wide)
         width, numbers = sum(self._widths()), range(first_line, first_line + len(lines))
-        table = text_table([line.decode("latin-1") for line in lines], numbers, width, np.float64, f"{width} numbers")
+        table = _regular_table(lines, width) if len(lines) >= _WORTH_PYARROW else None
+        if table is None:
+            decoded = [line.decode("latin-1") for line in lines]
+            table = text_table(decoded, numbers, width, np.float64, f"{width} numbers")
         records: NDArray[Any] = recfunctions.unstructured_to_structured(table, wide)
         return records
 
@@ -76,8 +81,27 @@ class Records:
             raise DataError(f"It declares {self.count:,} records, but ends after {found:,}.")
 
 
+def _regular_table(lines: list[bytes], width: int) -> NDArray[np.float64] | None:
+    """As `text_table`, and many times as fast, but only for numbers that are one space apart."""
+    import pyarrow.csv
+
+    names = [f"f{column}" for column in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(b"".join(lines)),
+            pyarrow.csv.ReadOptions(autogenerate_column_names=True),
+            pyarrow.csv.ParseOptions(delimiter=" ", quote_char=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pyarrow.float64()), include_columns=names, null_values=[]
+            ),
+        )
+    except pyarrow.ArrowException:
+        return None
+    return np.column_stack([column.to_numpy() for column in table.columns]) if len(table) == len(lines) else None
+
+
 def filled_lines(file: BinaryIO, count: int) -> list[bytes]:
-    return list(itertools.islice((line for line in file if not line.isspace()), count))
+    return list(itertools.islice(itertools.filterfalse(bytes.isspace, file), count))
 
 
 def header_lines(file: BinaryIO, last_word: bytes) -> list[bytes]:

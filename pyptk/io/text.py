@@ -1,11 +1,13 @@
 """Delimited text, with or without a header: xyz, pts, csv and their kin."""
 
 import codecs
+import contextlib
 import csv
+import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow
@@ -15,6 +17,7 @@ from numpy.typing import NDArray
 from pyptk.cloud import COLOR_FIELDS, PointCloud
 from pyptk.errors import DataError, first_line
 from pyptk.io import columns, edits
+from pyptk.io.assembly import assembled
 from pyptk.io.text_layout import BLANKS, COMMENT, Layout, detect, is_number, split
 
 _HEAD_BYTES = 1 << 15
@@ -22,6 +25,15 @@ _BLOCK_BYTES = 1 << 25
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL"]
 _PTS_HEADINGS = {4: ["x", "y", "z", "intensity"], 7: ["x", "y", "z", "intensity", *COLOR_FIELDS]}
 _COMMENT = re.compile(COMMENT.encode())
+
+
+class _Block(NamedTuple):
+    """start, end: in the file. table: the numeric columns. is_plain: whether every line with anything on it is a row."""
+
+    start: int
+    end: int
+    table: pyarrow.Table
+    is_plain: bool
 
 
 class _Table:
@@ -36,6 +48,7 @@ class _Table:
         lines = [line.removeprefix(codecs.BOM_UTF8).decode(errors="replace") for line in head]
         self.layout = layout = detect(lines)
         self.preamble = head[: layout.first_row] or [codecs.BOM_UTF8] * head[0].startswith(codecs.BOM_UTF8)
+        self._start = sum(map(len, self.preamble))
 
         headings = layout.headings
         if not headings and path.suffix.lower() == ".pts" and layout.first_row and lines[0].strip().isdecimal():
@@ -47,47 +60,54 @@ class _Table:
         else:
             # pandas writes its index under an empty heading, and numbers the other columns.
             indexed = bool(layout.first_row) and split(lines[layout.first_row - 1], layout.separator)[:2] == ["", "0"]
-            sample = self._parse(b"".join(head)[len(b"".join(self.preamble)) :], layout.first_row)
-            names = columns.guessed_names(np.column_stack(list(sample.values())[indexed:]))
+            sample = self._parse(self._start, sum(map(len, head))).table
+            names = columns.guessed_names(np.column_stack([column.to_numpy() for column in sample.columns[indexed:]]))
             self.headings = dict(zip(layout.numeric[indexed:], names, strict=True))
 
-    def blocks(self) -> Iterator[tuple[bytes, PointCloud]]:
-        lines_before = self.layout.first_row
+    def blocks(self) -> Iterator[_Block]:
+        start, size = self._start, self._path.stat().st_size
         with self._path.open("rb") as file:
-            file.seek(len(b"".join(self.preamble)))
-            while block := file.read(_BLOCK_BYTES) + file.readline():
-                values = self._parse(block, lines_before)
-                yield (
-                    block,
-                    columns.from_named(list(self.headings.values()), [values[column] for column in self.headings]),
-                )
-                lines_before += block.count(b"\n") if file.peek(1) else 0
+            while start < size:
+                end = min(file.seek(start + _BLOCK_BYTES) + len(file.readline()), size)
+                yield self._parse(start, end)
+                start = end
+
+    def text(self, start: int, end: int) -> bytes:
+        with self._path.open("rb") as file:
+            file.seek(start)
+            return file.read(end - start)
+
+    def cloud(self, *tables: pyarrow.Table) -> PointCloud:
+        def convert(table: pyarrow.Table) -> dict[str, NDArray[np.float64]]:
+            return columns.named(
+                list(self.headings.values()), [table[str(column)].to_numpy() for column in self.headings]
+            )
+
+        return assembled(tables, sum(map(len, tables)), convert)
 
     def is_row(self, line: bytes) -> bool:
         return bool(line.strip(b' \t\r\n\x1a"' + self.layout.separator.encode())) and not _COMMENT.match(line)
 
-    def _parse(self, block: bytes, lines_before: int) -> dict[int, NDArray[np.float64]]:
-        """The numeric columns. Most files parse as they are, and only the others pay for tidying."""
+    def _parse(self, start: int, end: int) -> _Block:
+        """Most files parse as they are, and only the others pay for tidying."""
+        # Mapped anew each time, so that pages already read do not stay resident.
+        with contextlib.suppress(pyarrow.ArrowInvalid), pyarrow.memory_map(os.fsencode(self._path)) as mapped:
+            mapped.seek(start)
+            table = self._arrow(mapped.read_buffer(end - start))
+            if not (all(column.null_count for column in table.columns) or self.layout.numeric[0]):
+                return _Block(start, end, table, is_plain=True)
+        rows = filter(self.is_row, self.text(start, end).splitlines())
+        tidy = b"\n".join((b" ".join(row.split()) for row in rows) if self.layout.separator == BLANKS else rows)
         try:
-            table = self._arrow(block)
-            may_hide_other_lines = all(column.null_count for column in table.columns) or self.layout.numeric[0]
-        except pyarrow.ArrowInvalid:
-            may_hide_other_lines = True
-        if may_hide_other_lines:
-            rows = filter(self.is_row, block.splitlines())
-            tidy = b"\n".join((b" ".join(row.split()) for row in rows) if self.layout.separator == BLANKS else rows)
-            try:
-                table = self._arrow(tidy + b"\n")
-            except pyarrow.ArrowInvalid as error:
-                raise DataError(self._first_fault(block, lines_before) or f"{first_line(error)}.") from None
-        arrays = (np.require(column.to_numpy(), requirements="W") for column in table.columns)
-        return dict(zip(self.layout.numeric, arrays, strict=True))
+            return _Block(start, end, self._arrow(pyarrow.py_buffer(tidy + b"\n")), is_plain=False)
+        except pyarrow.ArrowInvalid as error:
+            raise DataError(self._first_fault(start, end) or f"{first_line(error)}.") from None
 
-    def _arrow(self, block: bytes) -> pyarrow.Table:
+    def _arrow(self, block: pyarrow.Buffer) -> pyarrow.Table:
         names = [str(column) for column in range(self.layout.width)]
         wanted = [names[column] for column in self.layout.numeric]
         return pyarrow.csv.read_csv(
-            pyarrow.py_buffer(block),
+            block,
             pyarrow.csv.ReadOptions(column_names=names),
             pyarrow.csv.ParseOptions(delimiter=self.layout.separator),
             pyarrow.csv.ConvertOptions(
@@ -98,10 +118,12 @@ class _Table:
             ),
         )
 
-    def _first_fault(self, block: bytes, lines_before: int) -> str | None:
+    def _first_fault(self, start: int, end: int) -> str | None:
         layout: Layout = self.layout
+        earlier = (self.text(at, min(at + _BLOCK_BYTES, start)) for at in range(self._start, start, _BLOCK_BYTES))
+        lines_before = layout.first_row + sum(piece.count(b"\n") for piece in earlier)
         other_decimal = "." if layout.decimal == "," else ","
-        for number, raw in enumerate(block.splitlines(), start=lines_before + 1):
+        for number, raw in enumerate(self.text(start, end).splitlines(), start=lines_before + 1):
             line = raw.decode(errors="replace")
             try:
                 cells = split(line, layout.separator)
@@ -116,7 +138,13 @@ class _Table:
 
 
 def chunks(path: Path, fields: Collection[str] | None) -> Iterator[PointCloud]:
-    return (cloud for _, cloud in _Table(path).blocks())
+    table = _Table(path)
+    return (table.cloud(block.table) for block in table.blocks())
+
+
+def read(path: Path) -> PointCloud:
+    table = _Table(path)
+    return table.cloud(*(block.table for block in table.blocks()))
 
 
 def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
@@ -128,15 +156,14 @@ def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     added = {name: np.array([name]) for name, place in targets.items() if place is None}
     if layout.headings and added:
         line = layout.heading_line
-        preamble[line : line + 1] = edits.edited_lines([preamble[line]], layout.separator, dict.fromkeys(added), added)
+        preamble[line] = edits.edited_rows(preamble[line], layout.separator, dict.fromkeys(added), added)
 
     def write(target: BinaryIO, new_values: edits.NewValues) -> None:
         target.writelines(preamble)
-        for block, cloud in table.blocks():
-            lines = block.splitlines(keepends=True)
-            is_row = list(map(table.is_row, lines))
-            rows = [line for line, wanted in zip(lines, is_row, strict=True) if wanted]
-            edited = edits.edited_lines(rows, layout.separator, targets, new_values(cloud), layout.decimal)
-            target.writelines(next(edited) if wanted else line for line, wanted in zip(lines, is_row, strict=True))
+        for block in table.blocks():
+            text, values = table.text(block.start, block.end), new_values(table.cloud(block.table))
+            lines = () if block.is_plain else filter(None, text.splitlines())
+            others = [number for number, line in enumerate(lines) if not table.is_row(line)]
+            target.write(edits.edited_rows(text, layout.separator, targets, values, layout.decimal, others))
 
     return write

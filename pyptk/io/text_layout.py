@@ -16,6 +16,7 @@ BLANKS = " "
 
 _SEPARATORS = (",", ";", "\t", "|", BLANKS)
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+_COMMENT, _DIGIT = re.compile(COMMENT), re.compile(r"\d")
 _SAMPLED_ROWS = 40
 
 
@@ -35,7 +36,7 @@ class Layout:
 def split(line: str, separator: str) -> list[str]:
     """A line's cells, or none if it is a comment or has nothing in it."""
     line = line.strip("\r\n" if separator == "\t" else None)
-    if re.match(COMMENT, line):
+    if _COMMENT.match(line):
         return []
     if separator == BLANKS:
         line = " ".join(line.split())
@@ -49,9 +50,10 @@ def is_number(cell: str) -> bool:
 
 def detect(lines: list[str]) -> Layout:
     """lines: the start of the file, long enough to end in rows of data."""
-    sample = [line for line in lines if split(line, BLANKS) and re.search(r"\d", line)]
+    sample = [line for line in lines if _DIGIT.search(line) and not _COMMENT.match(line)]
     sample = sample[:: len(sample) // _SAMPLED_ROWS + 1]
-    separator = max(_SEPARATORS, key=lambda candidate: _fit(sample, candidate))
+    candidates = [one for one in _SEPARATORS if one == BLANKS or one in "".join(sample)]
+    separator = max(candidates, key=lambda candidate: _fit(sample, candidate))
     rows = [cells for line in sample if _count_numbers(cells := split(line, separator)) >= 2]
     if not rows:
         raise DataError(_why_no_rows(sample))

@@ -21,6 +21,12 @@ def set_num_threads(count: int | None) -> None:
     _requested = count or 0
 
 
+def thread_count() -> int:
+    """The threads that work may use now."""
+    follow_torch()
+    return _core.thread_count()
+
+
 def parallel_loop() -> object:
     """The capsule through which a plugin's native code runs on the core's threads (ptk/borrowed_loop.hpp)."""
     follow_torch()

@@ -5,33 +5,38 @@
 #include "helpers.hpp"
 #include "ptk/sampling.hpp"
 
+template <class T>
+std::vector<Index> farthest_by_the_book(const TestCloud<T>& cloud, std::size_t count) {
+  std::vector<Index> chosen;
+  std::vector<T> nearest(cloud.size, INFINITY);
+  for (Index next = 0; chosen.size() < count;) {
+    chosen.push_back(next);
+    for (Index i = 0; i < cloud.size; ++i)
+      nearest[i] = std::min(nearest[i], cloud.squared_distance(i, cloud, next));
+    next = std::max_element(nearest.begin(), nearest.end()) - nearest.begin();
+  }
+  return chosen;
+}
+
 TEST_CASE_TEMPLATE("farthest_point_sample equals the textbook loop", T, float, double) {
   on_every_target([] {
     for (const Kind kind : kKinds) {
       for (const Index size : {1, 5, 1000, 9001}) {
         const TestCloud<T> cloud(kind, size, 2 + size % 2);
-        std::vector<Index> found(200), expected;
+        std::vector<Index> found(200);
         ptk::farthest_point_sample(cloud.view(), 200, nullptr, found.data());
-        std::vector<T> nearest(size, INFINITY);
-        for (Index next = 0; expected.size() < found.size();) {
-          expected.push_back(next);
-          for (Index i = 0; i < size; ++i)
-            nearest[i] = std::min(nearest[i], cloud.squared_distance(i, cloud, next));
-          next = std::max_element(nearest.begin(), nearest.end()) - nearest.begin();
-        }
-        REQUIRE(found == expected);
+        REQUIRE(found == farthest_by_the_book(cloud, 200));
       }
     }
   });
 }
 
-TEST_CASE("a very large cloud's farthest points, taken out of turn, are those taken in turn") {
+TEST_CASE("a very large cloud's farthest points, taken out of turn, are those of the textbook loop") {
   for (const Kind kind : kKinds) {
     const TestCloud<float> cloud(kind, 1'100'000, kind == Kind::stray ? 2 : 3);
-    std::vector<Index> swept(6000), in_turn(4000);  // More than its leaves, and fewer.
-    ptk::farthest_point_sample(cloud.view(), swept.size(), nullptr, swept.data());
-    ptk::farthest_point_sample(cloud.view(), in_turn.size(), nullptr, in_turn.data());
-    REQUIRE(std::equal(in_turn.begin(), in_turn.end(), swept.begin()));
+    std::vector<Index> found(450);
+    ptk::farthest_point_sample(cloud.view(), found.size(), nullptr, found.data());
+    REQUIRE(found == farthest_by_the_book(cloud, found.size()));
   }
 }
 
