@@ -1,5 +1,7 @@
 """The entry point, and the one place where errors become messages and exit codes."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -26,6 +28,8 @@ from ptk_cli.commands import (
 )
 from pyptk.contracts import progress
 from pyptk.errors import PtkError
+
+_OBJECTS_PER_COLLECTION = 50_000
 
 # Plain help: importing Rich to draw it would double the time that it takes.
 app = typer.Typer(
@@ -75,6 +79,9 @@ def _ptk(
 
 
 def main() -> None:
+    # Importing torch makes a million lasting objects. Scanning them, then and at the exit, takes most of a second.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("pyptk")

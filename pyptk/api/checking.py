@@ -19,7 +19,7 @@ from pyptk.contracts.card import ModelReference
 from pyptk.contracts.config import Config, overlay
 from pyptk.contracts.settings import parse, split_names
 from pyptk.engine import model_file, models
-from pyptk.engine.devices import make_fabric
+from pyptk.engine.devices import OneDevice
 from pyptk.engine.probes import SHAPES, synthetic_batch
 from pyptk.engine.runner import Runner, plan_of, seeded
 from pyptk.errors import CheckError, UsageError, first_line, listed, unknown_name
@@ -105,7 +105,7 @@ class _Subject:
     def __init__(self, reference: ModelReference, task: str, learning_rate: float) -> None:
         self.reference, self.learning_rate, self.per_point = reference, learning_rate, task_named(task).labels_points
         self._context = {"num_classes": SHAPES + 1, "dim": 3, **task_named(task).sample_context}
-        self._fabric, self.points = make_fabric("cpu"), _POINTS
+        self._host, self.points = OneDevice("cpu"), _POINTS
 
     def context(self, channels: int = 3) -> dict[str, Any]:
         return self._context | {"in_channels": channels, "channel_names": COLOR_FIELDS[:channels]}
@@ -118,7 +118,7 @@ class _Subject:
 
     def logits(self, model: nn.Module, batch: Batch, seed: int = 0) -> Tensor:
         with seeded(seed, _CPU):
-            return Runner(model, self._fabric).logits(batch)
+            return Runner(model, self._host).logits(batch)
 
     def loss(self, model: nn.Module, batch: Batch, seed: int = 0) -> tuple[Tensor, Tensor]:
         """With the logits."""

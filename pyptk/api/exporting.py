@@ -14,7 +14,7 @@ from pyptk.api.inputs import AnyPath
 from pyptk.api.prediction import as_predictor
 from pyptk.contracts import progress
 from pyptk.engine import onnx_file
-from pyptk.engine.devices import make_fabric
+from pyptk.engine.devices import OneDevice
 from pyptk.engine.predictor import Predictor
 from pyptk.engine.probes import synthetic_batch
 from pyptk.engine.run_folder import RunFolder
@@ -76,7 +76,7 @@ def export(model: AnyPath | Predictor, *, output: AnyPath | None = None, overwri
 
 @torch.no_grad()
 def _difference(path: Path, network: nn.Module, batch: Batch) -> float:
-    wanted = Runner(network, make_fabric("cpu")).logits(batch)
+    wanted = Runner(network, OneDevice("cpu")).logits(batch)
     try:
         found = onnx_file.run_graph(path, onnx_file.graph_inputs(network, batch))
     except Exception as error:  # onnxruntime's errors have no common base.

@@ -170,7 +170,7 @@ def _folder(path: Path, ranks: Ranks) -> RunFolder:
     return OthersFolder(path) if ranks.own else RunFolder(path)
 
 
-def _align(runner: Runner, schedule: Schedule, config: Config, training: Samples) -> None:
+def _align(runner: Runner[Fabric], schedule: Schedule, config: Config, training: Samples) -> None:
     """Refuse ranks that are not doing one and the same run, and give them the same weights."""
     ranks = runner.ranks
     if ranks.size == 1:
@@ -203,7 +203,7 @@ def _completed(description: Description) -> Description:
 
 
 def _announce(
-    runner: Runner, task: Task[Any], schedule: Schedule, splits: Mapping[str, Samples], pace: budget.Pace | None
+    runner: Runner[Fabric], task: Task[Any], schedule: Schedule, splits: Mapping[str, Samples], pace: budget.Pace | None
 ) -> None:
     data = task.description
     sizes = ", ".join(f"{len(splits[name]):,} {name}" for name in SPLITS if name in splits)
@@ -220,6 +220,6 @@ def _announce(
     )
 
 
-def _devices(runner: Runner) -> str:
-    device, size = runner.fabric.device, runner.ranks.size
+def _devices(runner: Runner[Fabric]) -> str:
+    device, size = runner.host.device, runner.ranks.size
     return str(device) if size == 1 else f"{size} {device.type} processes"

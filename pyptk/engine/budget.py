@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from lightning_fabric import Fabric
 from torch import Tensor
 
 from pyptk.contracts import progress
@@ -48,7 +49,7 @@ class Pace:
         return low
 
 
-def measure_pace(runner: Runner, task: Task[Any], schedule: Schedule, samples: Samples) -> Pace:
+def measure_pace(runner: Runner[Fabric], task: Task[Any], schedule: Schedule, samples: Samples) -> Pace:
     """Time some real steps and votes. The model is left as it was."""
     seconds = min(_TIMED_SHARE * 60 * (schedule.settings.minutes or 1), _LONGEST_TIMING_SECONDS)
     endless = dataclasses.replace(schedule, steps=1 << 30)

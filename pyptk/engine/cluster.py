@@ -23,7 +23,7 @@ from torch import nn
 
 import pyptk
 from pyptk.engine import memory
-from pyptk.engine.devices import available_devices, make_fabric
+from pyptk.engine.devices import OneDevice, available_devices
 from pyptk.engine.runner import Runner
 from pyptk.errors import DataError, UsageError, WorkerLostError, first_line, needing
 from pyptk.tasks.base import Infer
@@ -169,7 +169,7 @@ def _work(kit: bytes, order: bytes) -> bytes:
 
 
 @functools.lru_cache(1)
-def _runner(kit: bytes) -> Runner:
+def _runner(kit: bytes) -> Runner[OneDevice]:
     from distributed import get_worker
 
     try:
@@ -182,4 +182,4 @@ def _runner(kit: bytes) -> Runner:
         if device in ("auto", "cuda") and (gpus := available_devices()["cuda"]):
             device = f"cuda:{int(str(get_worker().name)) % gpus}"
     # A Dask worker is a daemon, which may start no loader processes.
-    return Runner(model, make_fabric(device), batch_size=batch_size, workers=0)
+    return Runner(model, OneDevice(device), batch_size=batch_size, workers=0)

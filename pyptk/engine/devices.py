@@ -1,44 +1,41 @@
-"""Choosing devices and precision, as a Lightning Fabric."""
+"""Choosing a device and its precision."""
 
-import datetime
-import logging
 import re
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal, Protocol
 
 import torch
-from lightning_fabric import Fabric
-from lightning_fabric.plugins import ClusterEnvironment, MixedPrecision
-from lightning_fabric.plugins.environments.lightning import LightningEnvironment
-from lightning_fabric.strategies.ddp import DDPStrategy
-from torch import nn
 
-from pyptk.contracts.config import Precision
 from pyptk.errors import UsageError
 
-RANK_TIMEOUT = datetime.timedelta(minutes=30)
-"""How long a rank waits for the others. Preparing the data can take them very different times."""
+
+class Host(Protocol):
+    """Where a model runs. A Fabric is one."""
+
+    @property
+    def device(self) -> torch.device: ...
+
+    @property
+    def global_rank(self) -> int: ...
+
+    @property
+    def world_size(self) -> int: ...
+
+    def autocast(self) -> AbstractContextManager[Any]: ...
 
 
-class Group(NamedTuple):
-    """The processes of a run: who started them, and how many there are on each of how many machines."""
+class OneDevice:
+    """The host for prediction, which is a second quicker to start without importing Fabric."""
 
-    environment: ClusterEnvironment
-    per_node: int
-    nodes: int = 1
+    global_rank, world_size = 0, 1
 
+    def __init__(self, device: str = "auto") -> None:
+        kind, index = choose_device(device)
+        self.device = torch.device(kind, None if kind == "cpu" else index)
+        self._half = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(usual_precision(kind, index))
 
-class _Autocast(MixedPrecision):
-    """Fabric would cast the inputs to 16 bits, before the model had taken the differences of positions."""
-
-    def convert_input(self, data: Any) -> Any:
-        return data
-
-
-class _Replicas(DDPStrategy):
-    """Leaves the module as it is: `Ranks.combine` sums the gradients."""
-
-    def setup_module(self, module: nn.Module) -> Any:
-        return module
+    def autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, self._half) if self._half else nullcontext()
 
 
 def available_devices() -> dict[str, int]:
@@ -62,27 +59,7 @@ def choose_device(device: str, count: int = 1) -> tuple[str, int]:
     return kind, index
 
 
-def backend_for(kind: str) -> str:
-    return "cpu:gloo,cuda:nccl" if kind == "cuda" else "gloo"
-
-
-def make_fabric(device: str = "auto", precision: Precision = "auto", group: Group | None = None) -> Fabric:
-    """By default a GPU if there is one, with mixed precision on CUDA, and float32 elsewhere."""
-    count = group.per_node if group else 1
-    kind, index = choose_device(device, count)
-    if precision == "auto" and kind == "cuda":
-        precision = "bf16-mixed" if torch.cuda.get_device_capability(index)[0] >= 8 else "16-mixed"
-    if precision == "16-mixed" and kind == "cpu":
-        raise UsageError("On a CPU, train.precision is 32-true or bf16-mixed.")
-    # Naming the environment keeps Fabric from taking any SLURM or MPI job for a distributed run.
-    plugins: list[Any] = [group.environment if group else LightningEnvironment()]
-    if precision in ("bf16-mixed", "16-mixed"):
-        plugins.append(_Autocast(precision, kind))
-    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    return Fabric(
-        accelerator=kind,
-        devices=list(range(index, index + count)) if kind == "cuda" else count,
-        num_nodes=group.nodes if group else 1,
-        strategy=_Replicas(process_group_backend=backend_for(kind), timeout=RANK_TIMEOUT) if group else "auto",
-        plugins=plugins,
-    )
+def usual_precision(kind: str, index: int) -> Literal["32-true", "bf16-mixed", "16-mixed"]:
+    if kind != "cuda":
+        return "32-true"
+    return "bf16-mixed" if torch.cuda.get_device_capability(index)[0] >= 8 else "16-mixed"

@@ -28,7 +28,8 @@ from torch import distributed
 from pyptk import registry
 from pyptk.contracts import progress
 from pyptk.contracts.config import Precision
-from pyptk.engine.devices import RANK_TIMEOUT, Group, backend_for, choose_device, make_fabric
+from pyptk.engine.devices import choose_device
+from pyptk.engine.fabric import RANK_TIMEOUT, Group, backend_for, make_fabric
 from pyptk.errors import Interrupted, RankLostError, UsageError, first_line
 
 T = TypeVar("T")

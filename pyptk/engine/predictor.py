@@ -18,7 +18,7 @@ from pyptk.contracts.dataset import Dataset, Item, Source
 from pyptk.contracts.settings import parse
 from pyptk.engine import model_file, models, run_folder
 from pyptk.engine.cluster import Spread, dask_crew
-from pyptk.engine.devices import make_fabric
+from pyptk.engine.devices import OneDevice
 from pyptk.engine.runner import Runner
 from pyptk.errors import DataError, UsageError
 from pyptk.tasks import Scores, task_named
@@ -57,7 +57,7 @@ class Predictor:
         self.model = models.build_model(self.card.model, self._task.model_context()) if model is None else model
         models.load_weights(self.model.eval(), weights, self.path)
         self._task.optional_features = getattr(self.model, "optional_features", ())
-        self._runner = Runner(self.model, make_fabric(device), batch_size=self._task.inference_batch)
+        self._runner = Runner(self.model, OneDevice(device), batch_size=self._task.inference_batch)
 
     @property
     def classes(self) -> list[str]:
@@ -65,7 +65,7 @@ class Predictor:
         return [found.name for found in self.card.data.classes]
 
     def model_on_cpu(self) -> nn.Module:
-        return self.model if self._runner.fabric.device.type == "cpu" else copy.deepcopy(self.model).cpu()
+        return self.model if self._runner.host.device.type == "cpu" else copy.deepcopy(self.model).cpu()
 
     def predict(self, source: Source, **options: Any) -> Any:
         """For an (N, D) array, a PointCloud or a path: an object's `Prediction`, or a scene's `PointLabels`."""

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import torch
-from lightning_fabric import Fabric
 from torch import Tensor, distributed, nn
 
+from pyptk.engine.devices import Host
 from pyptk.errors import RankLostError, first_line
 
 T = TypeVar("T")
@@ -20,8 +20,8 @@ class Ranks(NamedTuple):
     size: int = 1
 
     @classmethod
-    def of(cls, fabric: Fabric) -> "Ranks":
-        return cls(fabric.global_rank, fabric.world_size)
+    def of(cls, host: Host) -> "Ranks":
+        return cls(host.global_rank, host.world_size)
 
     def share(self, items: Sequence[T]) -> Sequence[T]:
         return items[self.own :: self.size]

@@ -6,18 +6,22 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, nullcontext
+from typing import Any, Generic, TypeVar
 
 import torch
-from lightning_fabric import Fabric
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from pyptk import ops
 from pyptk.contracts.plan import Plan
+from pyptk.engine import memory
+from pyptk.engine.devices import Host
 from pyptk.engine.ranks import Ranks
 from pyptk.errors import UsageError
 from pyptk.tasks.base import Batch, Key, Sample, Samples, collate
+
+HostT = TypeVar("HostT", bound=Host)
 
 _KEYWORDS = {"seeds", "neighborhoods", "category"}
 _GRACE_SECONDS = 20
@@ -26,13 +30,12 @@ _BATCHES_PER_WORKER = 16
 """A worker process is not worth starting for fewer."""
 
 
-class Runner:
+class Runner(Generic[HostT]):
     """A model on a device. `workers` is the number of loader processes; by default, none unless on a GPU."""
 
-    def __init__(self, model: nn.Module, fabric: Fabric, *, batch_size: int = 32, workers: int | None = None) -> None:
-        self.model, self.fabric, self.batch_size = model, fabric, batch_size
-        self.ranks = Ranks.of(fabric)
-        self._wrapped = fabric.setup_module(model)
+    def __init__(self, model: nn.Module, host: HostT, *, batch_size: int = 32, workers: int | None = None) -> None:
+        self.model, self.host, self.batch_size = model.to(host.device), host, batch_size
+        self.ranks = Ranks.of(host)
         self._workers = workers
         self._keywords = keywords_of(model.forward)
 
@@ -43,8 +46,8 @@ class Runner:
         workers, start_method = self._workers, None
         if workers is None:
             # Only by forking: other ways run the user's script again, which few scripts allow for.
-            cores = (os.cpu_count() or 1) // getattr(self.fabric.strategy, "num_processes", 1)
-            spare_cores = max(cores - 1, 0) if self.fabric.device.type != "cpu" and sys.platform == "linux" else 0
+            cores = (os.cpu_count() or 1) // min(self.ranks.size, max(torch.cuda.device_count(), 1))
+            spare_cores = max(cores - 1, 0) if self.host.device.type != "cpu" and sys.platform == "linux" else 0
             workers = min(spare_cores, _MOST_WORKERS, count // _BATCHES_PER_WORKER)
             start_method = "fork" if workers else None
         loader: Iterable[Any] = torch.utils.data.DataLoader(
@@ -53,11 +56,14 @@ class Runner:
             collate_fn=functools.partial(_collate, plan),
             num_workers=workers,
             multiprocessing_context=start_method,
-            pin_memory=self.fabric.device.type == "cuda",
+            pin_memory=self.host.device.type == "cuda",
             worker_init_fn=_leave_interrupts_to_parent,
             generator=torch.Generator(),
         )
-        yield from map(self.fabric.to_device, loader)
+        device = self.host.device
+        # Only from CUDA's pinned memory may a copy go on after its source is dropped.
+        send = functools.partial(Tensor.to, device=device, non_blocking=device.type == "cuda")
+        yield from loader if device.type == "cpu" else (tree_map_only(Tensor, send, batch) for batch in loader)
 
     def training_batches(
         self, samples: Samples, keys: Iterable[Sequence[Key]], count: int
@@ -66,9 +72,12 @@ class Runner:
         return self._batches(samples, map(self.ranks.share, keys), count, plan_of(self.model, training=True))
 
     def logits(self, batch: Batch) -> Tensor:
-        keywords = {name: getattr(batch, name) for name in self._keywords}
-        logits: Tensor = self._wrapped(batch.points, batch.features, **keywords)
-        return logits
+        return self._call(self.model, self._keywords, batch)
+
+    def _call(self, method: Callable[..., Tensor], keywords: set[str], batch: Batch) -> Tensor:
+        with self.host.autocast():
+            found = method(batch.points, batch.features, **{name: getattr(batch, name) for name in keywords})
+        return found.float() if getattr(found, "dtype", None) in (torch.bfloat16, torch.float16) else found
 
     def infer(self, samples: Samples, keys: Sequence[Key]) -> Iterator[Tensor]:
         return self._answers(self.logits, samples, keys)
@@ -78,14 +87,7 @@ class Runner:
         method: Any = getattr(self.model, "embed", None)
         if not method:
             raise UsageError("This model has no method embed, so it gives no features.")
-        wanted = keywords_of(method)
-
-        def features(batch: Batch) -> Tensor:
-            with self.fabric.autocast():
-                found: Tensor = method(batch.points, batch.features, **{name: getattr(batch, name) for name in wanted})
-            return found
-
-        return self._answers(features, samples, keys)
+        return self._answers(functools.partial(self._call, method, keywords_of(method)), samples, keys)
 
     def _answers(self, call: Callable[[Batch], Tensor], samples: Samples, keys: Sequence[Key]) -> Iterator[Tensor]:
         if self.model.training:
@@ -95,12 +97,13 @@ class Runner:
         # Ranks take batches in turn and all get every answer, so that a task scores as it does in one process.
         own = self.ranks.share(groups)
         batches = self._batches(samples, own, len(own), plan_of(self.model))
-        for _ in range(0, len(groups), self.ranks.size):
-            answer = None
-            if batch := next(batches, None):
-                with torch.no_grad(), seeded(0, self.fabric.device):
-                    answer = call(batch).float().cpu()
-            yield from (found for found in self.ranks.gathered(answer) if found is not None)
+        with memory.recycled() if len(groups) > 2 else nullcontext():
+            for _ in range(0, len(groups), self.ranks.size):
+                answer = None
+                if batch := next(batches, None):
+                    with torch.no_grad(), seeded(0, self.host.device):
+                        answer = call(batch).float().cpu()
+                yield from (found for found in self.ranks.gathered(answer) if found is not None)
 
 
 def keywords_of(method: Callable[..., Any]) -> set[str]:

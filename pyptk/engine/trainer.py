@@ -38,7 +38,7 @@ class Trainer:
         self._settings, self._model = learner.schedule.settings, learner.runner.model
         self._step = state.card.steps_done
         self._history = list(state.history)
-        self._loss_sum = torch.tensor(state.loss_sum, device=learner.runner.fabric.device)
+        self._loss_sum = torch.tensor(state.loss_sum, device=learner.runner.host.device)
         self._started = time.monotonic() - state.seconds
         self._saved_at = -math.inf
 
@@ -99,7 +99,7 @@ class Trainer:
             figures |= {f"val_{name}": getattr(scores, name) for name in (*_VALIDATED, self._learner.task.headline)}
             message += f"; validation{f' on {scores.note}' if scores.note else ''}, 1 vote: {scores.summary()}"
         log.info(message)
-        seconds = round(time.monotonic() - self._started, 1)
+        seconds = round(time.monotonic() - self._started, 2)
         self._history.append(
             {"epoch": schedule.epochs_at(step), "step": step, "seconds": seconds, **figures, "phase": phase.name}
         )

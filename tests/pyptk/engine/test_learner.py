@@ -8,7 +8,7 @@ from pyptk import registry
 from pyptk.contracts.config import Config, Training
 from pyptk.data.folder import object_folder
 from pyptk.engine.budget import Pace, measure_pace
-from pyptk.engine.devices import make_fabric
+from pyptk.engine.fabric import make_fabric
 from pyptk.engine.learner import Learner
 from pyptk.engine.runner import Runner
 from pyptk.engine.schedule import Schedule
