@@ -7,7 +7,7 @@ PIP := $(IN_VENV) pip install --quiet --constraint constraints.txt
 CPP := $(shell find core plugins tests -name '*.cpp' -o -name '*.hpp')
 NATIVE := CMakeLists.txt $(shell find core plugins -name '*.?pp' -o -name '*.cmake' -o -name CMakeLists.txt)
 
-.PHONY: demo test setup lint format check-wheel
+.PHONY: demo test setup lint format check-wheel bench gpu
 
 demo: setup
 	$(IN_VENV) ptk demo
@@ -32,6 +32,18 @@ setup: .venv/.built
 	$(PIP) --no-build-isolation --config-settings build-dir=build/python --editable '.[dev]'
 	$(PIP) --no-build-isolation --no-deps --editable plugins/dela
 	@touch $@
+
+.venv/.peers: .venv/.built
+	$(PIP) --no-build-isolation --config-settings build-dir=build/python --editable '.[bench]'
+	@touch $@
+
+bench: .venv/.peers
+	$(IN_VENV) python -m benchmarks $(ARGS)
+
+gpu: .venv/.peers
+	$(IN_VENV) python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch finds no CUDA device")'
+	$(IN_VENV) pytest -m cuda
+	$(IN_VENV) python -m benchmarks layers networks training commands --device cuda $(ARGS)
 
 lint: setup
 	$(IN_VENV) ruff check .

@@ -1,6 +1,6 @@
 """What a point's position and its object's category alone say of its part, on the synthetic `parts` dataset.
 
-python benchmarks/parts_by_position.py
+python benchmarks/accuracy/parts_by_position.py
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Score and time --tabletop on labelled frames of the Object Segmentation Database (Richtsfeld et al. 2012).
 
-python benchmarks/tabletop.py RUN --class box=learn0.pcd,learn2.pcd --class round=learn33.pcd
+python benchmarks/accuracy/tabletop.py RUN --class box=learn0.pcd,learn2.pcd --class round=learn33.pcd
 
 Each frame holds objects of one class. Its field `label` is 20 to 29 on the first object, 30 to 39 on the next.
 """
