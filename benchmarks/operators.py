@@ -64,7 +64,7 @@ def _in_the_race(peer: str, earlier: list[Row], size: int) -> bool:
     seconds, best = last.peers[peer].seconds, min(cost.seconds for cost in last.peers.values())
     power = max(math.log(seconds / before.peers[peer].seconds, last.size / before.size), 1)
     expected = seconds * (size / last.size) ** power
-    return expected < 2 or (expected < _LONGEST_SECONDS and seconds < 1.5 * best)
+    return expected < 2 or (expected < _LONGEST_SECONDS and seconds == best)
 
 
 def _reach(points: np.ndarray) -> float:

@@ -23,7 +23,7 @@ class Report:
         ours, remarks, lead, faults = row.ours, [], "", []
         if row.peers:
             peer, cost = min(row.peers.items(), key=lambda pair: pair[1].seconds)
-            lead = f"{cost.seconds / ours.seconds:.2f}x"
+            lead = f"{cost.seconds / ours.seconds:.{2 * (cost.seconds < 100 * ours.seconds)}f}x"
             remarks.append(f"{peer} {_milliseconds(cost.seconds)} ms, {_megabytes(cost)} MB".removesuffix(",  MB"))
             faults += ["lead"] * (ours.seconds * row.goal > cost.seconds + _NEGLIGIBLE_SECONDS)
         if growth := self._growth(row):

@@ -12,7 +12,7 @@
 namespace ptk {
 namespace {
 
-constexpr Index kFitsCache = 1 << 16, kAhead = 16;
+constexpr Index kFitsCache = 1 << 18, kAhead = 16;
 
 /// A hash set of cells that keeps each one's lowest point, and so ends the same whichever thread comes first.
 class FirstPoints {
@@ -23,7 +23,11 @@ class FirstPoints {
     });
   }
 
-  void prefetch(Index point) const { hwy::Prefetch(&slots_[home(cells_[point])]); }
+  /// What `add` reads first, and once that has come, what it reads next.
+  void prefetch_slot(Index point) const { hwy::Prefetch(&slots_[home(cells_[point])]); }
+  void prefetch_cell(Index point) const {
+    hwy::Prefetch(cells_ + std::max<Index>(first(home(cells_[point])), 0));
+  }
 
   /// Returns the slot of the point's cell.
   Index add(Index point) {
@@ -38,7 +42,7 @@ class FirstPoints {
     }
   }
 
-  Index first(Index slot) const { return slots_[slot].load(std::memory_order_relaxed) - 1; }
+  Index first(Index slot) const { return Index{slots_[slot].load(std::memory_order_relaxed)} - 1; }
 
  private:
   Index home(const Cell& cell) const {
@@ -55,7 +59,8 @@ std::vector<Index> group(const Cell* cells, Index count, Index* groups) {
   FirstPoints table(cells, count);
   parallel_for(count, kGrain, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
-      if (count > kFitsCache) table.prefetch(std::min(i + kAhead, end - 1));
+      if (count > kFitsCache && i + 2 * kAhead < end)
+        table.prefetch_slot(i + 2 * kAhead), table.prefetch_cell(i + kAhead);
       groups[i] = table.add(i);
     }
   });
@@ -66,8 +71,12 @@ std::vector<Index> group(const Cell* cells, Index count, Index* groups) {
     occupied += own;
   });
   // Without a branch, which would be mispredicted about every other time.
-  std::vector<Index> firsts(occupied + 1);
+  std::vector<Index> firsts;
+  firsts.reserve(occupied + 1);
+  prefer_huge_pages(firsts.data(), occupied * sizeof(Index));
+  firsts.resize(occupied + 1);
   for (Index i = 0, next = 0; i < count; ++i) {
+    hwy::Prefetch(groups + groups[std::min(i + 4 * kAhead, count - 1)]);
     const Index first = std::exchange(groups[i], next);
     firsts[next] = i, groups[i] = groups[first];
     next += first == i;

@@ -1,5 +1,7 @@
 #include "ptk/pooling.hpp"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <limits>
 #include <stdexcept>
@@ -58,6 +60,8 @@ HWY_INLINE Index pool(Tag d, const Query& query, Index channel) {
 
 void pool_rows(const Pooling& sizes, const float* values, const Index* indices, float* maxima,
                std::int32_t* winners, Index begin, Index end) {
+  constexpr Index kFitsCache = 1 << 22, kAhead = 4;
+  const bool is_large = sizes.size * sizes.channels > kFitsCache;
   const hn::CappedTag<float, 16> wide;
   for (Index row = begin; row < end; ++row) {
     const Query query{values + row / sizes.queries * sizes.size * sizes.channels,
@@ -66,6 +70,13 @@ void pool_rows(const Pooling& sizes, const float* values, const Index* indices, 
                       sizes.channels,
                       maxima + row * sizes.channels,
                       winners ? winners + row * sizes.channels : nullptr};
+    if (is_large && row + kAhead < end) {
+      for (Index slot = kAhead * sizes.k; slot < (kAhead + 1) * sizes.k; ++slot) {
+        const float* later = query.values + query.indices[slot] * sizes.channels;
+        for (Index channel = 0; channel < sizes.channels; channel += 16) hwy::Prefetch(later + channel);
+        hwy::Prefetch(later + sizes.channels - 1);
+      }
+    }
     const Index rest = pool<1>(wide, query, pool<2>(wide, query, pool<4>(wide, query, 0)));
     pool<1>(hn::CappedTag<float, 1>(), query, rest);
   }

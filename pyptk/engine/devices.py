@@ -31,7 +31,7 @@ class OneDevice:
 
     def __init__(self, device: str = "auto") -> None:
         kind, index = choose_device(device)
-        self.device = torch.device(kind, None if kind == "cpu" else index)
+        self.device = torch.device(kind if kind == "cpu" else f"{kind}:{index}")
         self._half = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(usual_precision(kind, index))
 
     def autocast(self) -> AbstractContextManager[Any]:

@@ -28,7 +28,7 @@ _COMMENT = re.compile(COMMENT.encode())
 
 
 class _Block(NamedTuple):
-    """start, end: in the file. table: the numeric columns. is_plain: whether every line with anything on it is a row."""
+    """start, end: in the file. table: the numeric columns. is_plain: whether all but its empty lines are rows."""
 
     start: int
     end: int

@@ -35,6 +35,29 @@ TEST_CASE("voxel_sample keeps the first point of each voxel") {
   }
 }
 
+TEST_CASE("a grid is sorted however far its cells lie apart") {
+  const TestCloud<double> cloud(Kind::stray, 40'000, 2);
+  const ptk::Lattice fine{ptk::low_corner(cloud.view()), 0.001};
+  const auto grid = ptk::occupancy_grid(cloud.view(), fine);
+  std::map<std::pair<Index, Index>, std::vector<Index>> expected;
+  for (Index i = 0; i < cloud.size; ++i) {
+    const auto along = [&](int axis) {
+      return std::floor((cloud.values[2 * i + axis] - fine.origin[axis]) / fine.size);
+    };
+    expected[{along(0), along(1)}].push_back(i);
+  }
+  std::vector<Index> cells, order;
+  Index lowest_y = expected.begin()->first.second;
+  for (const auto& [cell, members] : expected) {
+    cells.insert(cells.end(), {cell.first, cell.second});
+    order.insert(order.end(), members.begin(), members.end());
+    lowest_y = std::min(lowest_y, cell.second);
+  }
+  CHECK((cells[0] == 0 && lowest_y == 0));
+  CHECK(grid.cells == cells);
+  CHECK(grid.order == order);
+}
+
 TEST_CASE("a grid groups the points by cell, and gives the points of a column") {
   for (const Kind kind : kKinds) {
     const TestCloud<double> cloud(kind, 3000, 3);
