@@ -155,7 +155,7 @@ def _clusters(points: np.ndarray) -> Jobs:
 
 
 def _plane(points: np.ndarray) -> Jobs:
-    cloud = _open3d(points)
+    cloud = _open3d(points[:: len(points) // 8192 + 1])  # As many as we fit to.
     return {OURS: lambda: ops.fit_plane(points, 0.1), "Open3D": lambda: cloud.segment_plane(0.1, 3, 1000)}
 
 
@@ -171,6 +171,7 @@ _SERIES: dict[str, Callable[[np.ndarray], Jobs]] = {
     "knn": lambda points: _knn(points, 16),
     "nearest one": lambda points: _nearest(points, 1, 1),
     "few queries": lambda points: _nearest(points, 100, 8),
+    "long lists": lambda points: _nearest(points, len(points) // 16, min(len(points) // 4, 10_000)),
     "ball query": lambda points: _ball(points, _reach(points)),
     "farthest points": lambda points: _farthest(points, 32),
     "voxels": lambda points: _voxels(points, _reach(points)),

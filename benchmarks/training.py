@@ -32,7 +32,7 @@ def rows(choice: inputs.Choice) -> Iterator[Row]:
     keep_freed_pages()
     for model, (dataset, *settings) in _RUNS.items():
         if model in registry.models.names() and choice.wants(name := f"epoch of {model}"):
-            options = [f"--set={setting}" for setting in settings]
+            options = [f"--set={setting}" for setting in (*settings, "train.frozen_norm=0")]
             ptk(
                 "train",
                 model,

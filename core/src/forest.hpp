@@ -5,8 +5,8 @@
 #include <mutex>
 #include <nanoflann.hpp>
 
+#include "best.hpp"
 #include "partition.hpp"
-#include "scan.hpp"
 
 namespace ptk {
 
@@ -28,48 +28,14 @@ class Forest {
 
   const Partition<T>& partition() const { return partition_; }
 
-  /// As scan_neighbors, except that ties in distance go to the point met first.
+  /// As scan_neighbors, except that ties in distance may go either way.
   Index find(const Point<T>& query, const Search<T>& search, Index* indices, T* squared) const {
-    Best best{search, indices, squared, std::nextafter(search.max_squared, kInfinity<T>)};
-    descend(1, query, best);
-    return best.count;
+    Best<T> best(search, indices, squared);
+    descend(1, query, search, best);
+    return best.finish();
   }
 
  private:
-  /// The best points so far, sorted. The members in camel case are those that nanoflann asks of a result set.
-  struct Best {
-    using DistanceType = T;
-
-    bool addPoint(T distance, std::uint32_t place) {
-      const Index index = order[place];
-      if (search.by_index) {
-        insert(distance, index, [&](Index i) { return index < indices[i]; });
-      } else if (distance < limit) {
-        insert(distance, index, [&](Index i) { return distance < squared[i]; });
-        if (full()) limit = squared[count - 1];
-      }
-      return limit > 0;
-    }
-    T worstDist() const { return limit; }
-    bool full() const { return count == search.k; }
-    void sort() {}
-
-    template <class Beats>
-    void insert(T distance, Index index, Beats beats) {
-      if (full() && !beats(count - 1)) return;
-      Index i = full() ? count - 1 : count++;
-      for (; i > 0 && beats(i - 1); --i) indices[i] = indices[i - 1], squared[i] = squared[i - 1];
-      indices[i] = index, squared[i] = distance;
-    }
-
-    const Search<T> search;
-    Index* const indices;
-    T* const squared;
-    T limit;  ///< Only squared distances below this can still enter.
-    Index count = 0;
-    const Slot* order = nullptr;  ///< Of the tree being searched.
-  };
-
   struct Points {
     std::size_t kdtree_get_point_count() const { return size; }
     T kdtree_get_pt(std::size_t i, std::size_t axis) const { return axes[axis][i]; }
@@ -96,7 +62,7 @@ class Forest {
     std::unique_ptr<Tree> tree;
   };
 
-  void search_leaf(Index leaf, const Point<T>& query, Best& best) const {
+  void search_leaf(Index leaf, const Point<T>& query, const Search<T>& search, Best<T>& best) const {
     const Index begin = partition_.begin(leaf), end = partition_.end(leaf);
     best.order = partition_.order.data() + begin;
     if (!plots_.empty()) {
@@ -107,8 +73,8 @@ class Forest {
       return;
     }
     Slot places[kLargestLeaf + 2 * kPadding];
-    const T reach = std::min(best.limit, best.search.max_squared);
-    const Index k = best.search.by_index || best.full() ? 0 : best.search.k;
+    const T reach = std::min(best.worstDist(), search.max_squared);
+    const Index k = search.by_index || best.full() ? 0 : search.k;
     const Index count =
         scan_near_point(partition_.points, begin, round_up(end, kPadding), query, reach, k, places);
     for (Index i = 0; i < count; ++i) {
@@ -116,15 +82,13 @@ class Forest {
     }
   }
 
-  void descend(Index node, const Point<T>& query, Best& best) const {
-    if (partition_.is_leaf(node)) return search_leaf(node, query, best);
+  void descend(Index node, const Point<T>& query, const Search<T>& search, Best<T>& best) const {
+    if (partition_.is_leaf(node)) return search_leaf(node, query, search, best);
     const T gaps[2] = {partition_.squared_gap(2 * node, query), partition_.squared_gap(2 * node + 1, query)};
-    const bool by_index = best.search.by_index;
-    const int better = by_index ? lowest_[2 * node + 1] < lowest_[2 * node] : gaps[1] < gaps[0];
+    const int better = search.by_index ? lowest_[2 * node + 1] < lowest_[2 * node] : gaps[1] < gaps[0];
     for (const int side : {better, 1 - better}) {
-      const bool too_late =
-          by_index && best.full() && lowest_[2 * node + side] > best.indices[best.count - 1];
-      if (gaps[side] < best.limit && !too_late) descend(2 * node + side, query, best);
+      const Index child = 2 * node + side;
+      if (best.admits(gaps[side], search.by_index ? lowest_[child] : 0)) descend(child, query, search, best);
     }
   }
 

@@ -12,7 +12,7 @@ namespace {
 
 /// A scan costs the same for any k, while a partition must first be built and slows down as k grows.
 bool scan_is_faster(Index points, Index queries, Index k) {
-  return queries <= 12 || points <= 1024 + 96 * std::min<Index>(k, 128);
+  return queries <= 12 || points <= 1024 + 96 * std::min<Index>(k, 128) || points <= 16 * k;
 }
 
 /// A tree meets near points first, so that a long list of the best changes less. It takes many queries to

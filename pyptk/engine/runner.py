@@ -43,11 +43,13 @@ class Runner(Generic[HostT]):
         self, samples: Samples, keys: Iterable[Sequence[Key]], count: int, plan: Plan | None
     ) -> Generator[Batch, None, None]:
         """The `count` batches of those keys, on the device, with the model's plan already executed."""
-        workers, start_method = self._workers, None
+        workers, start_method, device = self._workers, None, self.host.device
+        if device.type == "cuda":
+            torch.cuda.set_device(device)  # Each thread starts on the first GPU, and would pin memory through it.
         if workers is None:
             # Only by forking: other ways run the user's script again, which few scripts allow for.
             cores = (os.cpu_count() or 1) // min(self.ranks.size, max(torch.cuda.device_count(), 1))
-            spare_cores = max(cores - 1, 0) if self.host.device.type != "cpu" and sys.platform == "linux" else 0
+            spare_cores = max(cores - 1, 0) if device.type != "cpu" and sys.platform == "linux" else 0
             workers = min(spare_cores, _MOST_WORKERS, count // _BATCHES_PER_WORKER)
             start_method = "fork" if workers else None
         loader: Iterable[Any] = torch.utils.data.DataLoader(
@@ -56,11 +58,10 @@ class Runner(Generic[HostT]):
             collate_fn=functools.partial(_collate, plan),
             num_workers=workers,
             multiprocessing_context=start_method,
-            pin_memory=self.host.device.type == "cuda",
+            pin_memory=device.type == "cuda",
             worker_init_fn=_leave_interrupts_to_parent,
             generator=torch.Generator(),
         )
-        device = self.host.device
         # Only from CUDA's pinned memory may a copy go on after its source is dropped.
         send = functools.partial(Tensor.to, device=device, non_blocking=device.type == "cuda")
         yield from loader if device.type == "cpu" else (tree_map_only(Tensor, send, batch) for batch in loader)
@@ -125,8 +126,10 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     gpus = [device.index or 0] if device.type in ("cuda", "mps") else []
     with torch.random.fork_rng(gpus, device_type=device.type if gpus else "cuda"):
         torch.default_generator.manual_seed(seed)
-        if gpus:
-            torch.get_device_module(device).manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.default_generators[gpus[0]].manual_seed(seed)
+        elif gpus:
+            torch.mps.manual_seed(seed)
         yield
 
 

@@ -111,8 +111,6 @@ def _opening(path: Path) -> Iterator[ModuleType]:
         yield importlib.import_module(f"pyptk.io.{_MODULES[path.suffix.lower()]}")
     except DataError as error:
         raise DataError(f"{path}: {error}") from error.__cause__
-    except MemoryError as error:
-        raise DataError(f"{path}: it holds, or declares, more points than fit in memory.") from error
     except OSError as error:
         raise DataError(f"{path}: {error.strerror or error}.") from error
 

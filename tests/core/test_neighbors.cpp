@@ -39,6 +39,7 @@ void on_every_case(Check check) {
       }
       // Enough work for trees, and enough points for threads to share the partition.
       check(TestCloud<T>(kind, 14000, 3), TestCloud<T>(kind, 120, 3, 1), 500);
+      check(TestCloud<T>(kind, 14000, 2), TestCloud<T>(kind, 15, 2, 1), 200);
       // Dense enough for shortlists: the points themselves, and queries of another kind.
       for (const Index k : {1, 20}) {
         const TestCloud<T> points(kind, 1100, 3);

@@ -12,7 +12,7 @@ from pyptk import ops, registry
 from pyptk.cloud import COLOR_FIELDS
 from pyptk.contracts.plan import Step
 from pyptk.engine.probes import synthetic_batch
-from pyptk.engine.runner import plan_of
+from pyptk.engine.runner import plan_of, seeded
 from pyptk.tasks import task_named
 
 EVERY_MODEL = pytest.mark.parametrize("name", registry.models.names())
@@ -123,6 +123,15 @@ def test_a_plan_reads_its_points_once(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "numpy", lambda tensor, **how: reads.append(1) or original(tensor, **how))
     assert len(ops.neighborhoods(model.plan, arguments["points"], 0)) > 5
     assert len(reads) == 1
+
+
+@pytest.mark.cuda
+def test_the_seed_reaches_any_gpu():
+    device, draws = torch.device("cuda", torch.cuda.device_count() - 1), []
+    for seed in (1, 2, 1):
+        with seeded(seed, device):
+            draws.append(torch.rand(4, device=device).tolist())
+    assert draws[0] == draws[2] != draws[1]
 
 
 @pytest.mark.cuda

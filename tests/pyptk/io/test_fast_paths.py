@@ -76,3 +76,18 @@ def test_text_in_pieces_has_every_digit(form, suffix):
     path.write_bytes((header + "".join(lines)).encode())
     with pytest.raises(DataError, match=f"Line {351 + len(header.splitlines())}"):
         pyptk.read(path)
+
+
+@pytest.mark.usefixtures("_small_pieces")
+def test_binary_ply_comes_in_native_order_and_an_absurd_count_is_refused():
+    def save(count):
+        properties = "".join(f"property float {name}\n" for name in ("x", "y", "z", "intensity"))
+        header = f"ply\nformat binary_big_endian 1.0\nelement vertex {count}\n{properties}end_header\n"
+        Path("cloud.ply").write_bytes(header.encode() + np.arange(2800, dtype=">f4").tobytes())
+
+    save(700)
+    intensity = pyptk.read("cloud.ply").fields["intensity"]
+    assert (intensity.dtype.isnative, intensity.tolist()) == (True, list(range(3, 2800, 4)))
+    save(10**18)
+    with pytest.raises(DataError, match="declares"):
+        pyptk.read("cloud.ply")
