@@ -50,7 +50,7 @@ def rows(choice: inputs.Choice) -> Iterator[Row]:
 
 def _relabel(source: Path, target: Path) -> None:
     write = io.writer(source, target, io.Edit({LABEL_FIELD: np.array([0, 6], np.uint8)}))
-    write(lambda chunk: {LABEL_FIELD: np.full(len(chunk), 2, np.uint8)})
+    write(lambda chunk: {LABEL_FIELD: np.full(len(chunk), 2, np.uint8)}, target)
 
 
 def _las(suffix: str, goal: float = 0.0) -> Format:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pyptk.api.runs import Run
     from pyptk.api.scaffolding import new_plugin
     from pyptk.api.training import resume, train
+    from pyptk.api.viewing import view
     from pyptk.cloud import Mesh, PointCloud
     from pyptk.contracts.dataset import Dataset, Item, Stream
     from pyptk.errors import PtkError
@@ -46,6 +47,7 @@ __all__ = [
     "resume",
     "submission",
     "train",
+    "view",
 ]
 
 _HOMES = {
@@ -61,6 +63,7 @@ _HOMES = {
     "api.runs": ("Run",),
     "api.scaffolding": ("new_plugin",),
     "api.training": ("resume", "train"),
+    "api.viewing": ("view",),
     "cloud": ("Mesh", "PointCloud"),
     "contracts.dataset": ("Dataset", "Item", "Stream"),
     "errors": ("PtkError",),

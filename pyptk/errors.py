@@ -13,6 +13,10 @@ class UsageError(PtkError, ValueError):
     """A wrong name, setting or argument."""
 
 
+class BusyError(UsageError):
+    """Another process is writing there."""
+
+
 class DataError(PtkError, ValueError):
     """A file, folder or download that cannot be used."""
 

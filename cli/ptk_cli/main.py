@@ -1,6 +1,7 @@
 """The entry point, and the one place where errors become messages and exit codes."""
 
 import atexit
+import errno
 import gc
 import io
 import logging
@@ -25,6 +26,7 @@ from ptk_cli.commands import (
     render,
     submission,
     train,
+    view,
 )
 from pyptk.contracts import progress
 from pyptk.errors import PtkError
@@ -42,6 +44,7 @@ app = typer.Typer(
 app.command("demo")(demo.demo)
 app.command("list")(listing.list_plugins)
 app.command("info")(info.info)
+app.command("view")(view.view)
 app.command("render")(render.render)
 app.command("train")(train.train)
 app.command("evaluate")(evaluate.evaluate)
@@ -75,6 +78,7 @@ def _ptk(
     ptk train convpoint-cls my-objects/ --minutes 10
     ptk train convpoint-seg tiles/ --minutes 20 -o run
     ptk predict run new/ -o labelled/
+    ptk view labelled/
     """
 
 
@@ -97,7 +101,9 @@ def main() -> None:
         terminal.say(f"Error: {error}")
         sys.exit(1)
     except OSError as error:
-        terminal.say(f"Error: {error}.")
+        place = f"{error.filename}: " if error.filename else ""
+        fix = " Make room there, and try again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        terminal.say(f"Error: {place}{error.strerror or error}.{fix}")
         sys.exit(1)
     finally:
         signal.signal(signal.SIGTERM, usual)

@@ -8,6 +8,13 @@ import typer
 from pyptk.errors import UsageError
 
 TrainedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A run folder or a model file.")]
+Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files, or folders of them.")]
+Category = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Parts: what the objects are. Default: their folder's name.")
+]
+Tabletop = Annotated[
+    bool, typer.Option("--tabletop", help="Objects: each file is a depth camera's frame of things on a table.")
+]
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="A local copy of the dataset: a folder or an archive.")]
 Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]

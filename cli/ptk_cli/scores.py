@@ -7,15 +7,9 @@ from ptk_cli import terminal
 if TYPE_CHECKING:
     from pyptk.tasks import Scores
 
-_TITLES = {"val": "Validation", "test": "Test", "train": "Training data", "all": "All"}
-
 
 def show_summary(scores: "Scores") -> None:
-    terminal.show(
-        f"{_TITLES.get(scores.split or '', scores.split)} "
-        f"({scores.count:,} {scores.note or scores.unit}, {scores.votes} vote{'s' * (scores.votes > 1)}): "
-        + scores.summary()
-    )
+    terminal.show(f"{scores.heading()}: {scores.summary()}")
 
 
 def show_classes(scores: "Scores") -> None:

@@ -1,8 +1,9 @@
 """Resolving a run's configuration. Later wins: the model's recipe, the dataset's, the config file, the arguments."""
 
+import json
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,15 @@ def nested(overrides: Overrides) -> dict[str, Any]:
     table = overlay(*layers)
     parse(Config, table)
     return with_absolute_paths(table, Path())
+
+
+def assignments(table: Mapping[str, Any], above: str = "") -> Iterator[str]:
+    """What `nested` makes that table from."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from assignments(value, f"{above}{key}.")
+        else:
+            yield f"{above}{key}={json.dumps(value, ensure_ascii=False)}"
 
 
 def _assignment(text: str) -> tuple[str, Any]:

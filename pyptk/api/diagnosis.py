@@ -47,7 +47,7 @@ def doctor() -> dict[str, Any]:
 def _versions(problems: list[str]) -> dict[str, str | None]:
     """Of pyptk and what it depends on. An optional package that is absent has None."""
     versions: dict[str, str | None] = {"pyptk": metadata.version("pyptk")}
-    for line in (line for line in metadata.requires("pyptk") or () if not re.search("extra == .dev.", line)):
+    for line in (line for line in metadata.requires("pyptk") or () if not re.search("extra == .(dev|bench).", line)):
         name = re.split(r"[^\w.-]", line)[0]
         try:
             versions[name] = metadata.version(name)

@@ -61,7 +61,6 @@ def export(model: AnyPath | Predictor, *, output: AnyPath | None = None, overwri
         "plan": {name: dataclasses.asdict(step) for name, step in plan.items()},
         "data": data.model_dump(mode="json") | {"trained_on": ""},
     }
-    target.parent.mkdir(parents=True, exist_ok=True)
     with progress.track("Exporting", None), atomic.replacing(target) as unchecked:
         example = batch(2, size)
         any_size = onnx_file.write_graph(unchecked, network, example, {"pyptk": json.dumps(about)})

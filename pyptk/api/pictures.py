@@ -9,7 +9,7 @@ from typing import Any
 from pyptk.engine.predictor import Predictor
 from pyptk.io import atomic
 from pyptk.tasks import Scores
-from pyptk.tasks.base import Example
+from pyptk.tasks.gallery import Example
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,6 @@ class Pictures:
             figures["mistakes"] = partial(studies.mistakes_figure, examples)
         if len(examples) >= _FEWEST_TO_EMBED and examples[0].features is not None:
             figures["features"] = partial(studies.features_figure, examples)
-        self._folder.mkdir(parents=True, exist_ok=True)
         for name, draw in (figures | self._own).items():
             with atomic.replacing(self._folder / f"{name}.png") as partial_file:
                 draw().savefig(partial_file, format="png")

@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -139,12 +138,13 @@ def _replacing(target: Path, size: int) -> Iterator[Path]:
     """Yield a folder to fill. If the block succeeds, it becomes `target`."""
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
+    atomic.sweep(target.parent)
     if size > (free := shutil.disk_usage(target.parent).free):
         raise UsageError(f"The views need {size / 1e9:.1f} GB, with {free / 1e9:.1f} free. Ask for fewer --views.")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.", suffix=".partial") as scratch:
-        new = Path(scratch, "new")
-        new.mkdir()
+    with atomic.claimed(target) as scratch:
+        new = scratch / "new"
+        new.mkdir(parents=True)
         yield new
         if target.exists():
-            target.rename(Path(scratch, "old"))
+            target.rename(scratch / "old")
         new.rename(target)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 import pyptk
 from pyptk.api.datasets import check_installed, dataset_plugin, dataset_table, open_dataset
 from pyptk.api.inputs import AnyPath
+from pyptk.api.reporting import new_gallery, report_run
 from pyptk.contracts.card import Card, Description, ModelReference
 from pyptk.contracts.config import Config
 from pyptk.contracts.dataset import SPLITS, Dataset
@@ -46,6 +47,10 @@ class Run:
     @property
     def model_path(self) -> Path:
         return RunFolder(self.path).model
+
+    @property
+    def report_path(self) -> Path:
+        return RunFolder(self.path).report
 
 
 @dataclasses.dataclass(frozen=True)
@@ -153,17 +158,23 @@ def carry_on(path: Path, data: AnyPath | None, model: nn.Module | None, dataset:
 def _finish(
     learner: Learner, folder: RunFolder, state: RunState, splits: Mapping[str, Samples], best: dict[str, Tensor]
 ) -> Run:
-    Trainer(learner, folder, state, best).fit(splits["train"], splits.get("val"))
-    scores = {
-        name: dataclasses.replace(learner.task.score(splits[name], learner.runner.infer, state.card.votes), split=name)
-        for name in ("val", "test")
-        if name in splits
-    }
+    state = Trainer(learner, folder, state, best).fit(splits["train"], splits.get("val"))
+    task, runner = learner.task, learner.runner
+    scored, gallery = (
+        [name for name in ("val", "test") if name in splits],
+        new_gallery(labels_points=task.labels_points),
+    )
+    scores = {}
+    for name in scored:
+        found = task.score(splits[name], runner.infer, state.card.votes, gallery if name == scored[-1] else None)
+        scores[name] = dataclasses.replace(found, split=name)
     for name, found in scores.items():
         if never := found.never_predicted():
             log.warning("In %s, the model never said %s. Train longer, or with more of it.", name, listed(never))
     folder.save_scores({name: found.as_dict() for name, found in scores.items()})
-    return Run(folder.path, state.config, scores, learner.task.description, learner.runner.ranks.own)
+    if not runner.ranks.own:
+        report_run(folder, state, list(reversed(scores.values())), gallery, _devices(runner))
+    return Run(folder.path, state.config, scores, task.description, runner.ranks.own)
 
 
 def _folder(path: Path, ranks: Ranks) -> RunFolder:

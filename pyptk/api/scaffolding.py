@@ -1,12 +1,12 @@
 """Starting a plugin package."""
 
 import re
-import shutil
 import string
 from pathlib import Path
 
 import pyptk
 from pyptk.errors import UsageError
+from pyptk.io import atomic
 
 _PREFIX = "ptk-plugin-"
 _TEMPLATE = Path(__file__).with_name("template")
@@ -20,17 +20,13 @@ def new_plugin(name: str, *, output: str | Path = ".") -> Path:
         raise UsageError(f"A plugin's name is up to {_LONGEST_NAME} ASCII letters, digits and hyphens, not '{name}'.")
     folder = Path(output) / f"{_PREFIX}{name}"
     words = {"name": name, "package": folder.name.replace("-", "_"), "version": pyptk.__version__}
+    if folder.exists():
+        raise UsageError(f"{folder} exists. Choose another name, or another folder with -o.")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        folder.mkdir()
-    except FileExistsError:
-        raise UsageError(f"{folder} exists. Choose another name, or another folder with -o.") from None
-    try:
+    with atomic.claimed(folder) as partial:
         for source in _TEMPLATE.rglob("*.in"):
-            target = folder / str(source.relative_to(_TEMPLATE).with_suffix("")).replace("package", words["package"])
-            target.parent.mkdir(exist_ok=True)
+            target = partial / str(source.relative_to(_TEMPLATE).with_suffix("")).replace("package", words["package"])
+            target.parent.mkdir(parents=True, exist_ok=True)
             target.write_text(string.Template(source.read_text("utf-8")).substitute(words), "utf-8")
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
+        partial.rename(folder)
     return folder

@@ -12,6 +12,7 @@ from pyptk import registry
 from pyptk.api import configuration
 from pyptk.api.datasets import dataset_table
 from pyptk.api.inputs import AnyPath, unused_path
+from pyptk.api.reporting import data_name
 from pyptk.api.runs import NewRun, Run, carry_on, start
 from pyptk.contracts.card import ModelReference
 from pyptk.contracts.config import Config, overlay
@@ -101,7 +102,7 @@ def train(
         own_dataset=own_dataset,
     )
     reference = _reference(resolved, module)
-    path = Path(output) if output else _default_folder(reference, resolved)
+    path = Path(output) if output else unused_path(Path("runs") / f"{reference.name}-{data_name(resolved.dataset)}")
     new = NewRun(resolved, task_type, reference, path, module, own_dataset, base, filled, overwrite, dry_run, started)
     return on_every_rank(partial(start, new), device, resolved.train.precision, devices)
 
@@ -135,8 +136,3 @@ def _reference(config: Config, module: nn.Module | None) -> ModelReference:
     settings: dict[str, Any] = dict(config.model)
     plugin = registry.models.get(settings.pop("name"))
     return ModelReference(name=plugin.name, package=plugin.package, settings=settings)
-
-
-def _default_folder(model: ModelReference, config: Config) -> Path:
-    dataset = config.dataset.get("name") or Path(config.dataset.get("path", "data")).stem
-    return unused_path(Path("runs") / f"{model.name}-{dataset.rpartition(':')[2]}")

@@ -8,8 +8,9 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-import filelock
 import platformdirs
+
+from pyptk.io import atomic
 
 
 def cache_folder() -> Path:
@@ -30,7 +31,7 @@ def version_folder(kind: str, path: Path) -> Path:
     """Where to keep what is made from the file as it now is. What was made from its earlier states is deleted."""
     versions, current = cache_folder() / kind / key(path.resolve()), key(stamp(path))
     for outdated in versions.glob("*"):
-        if not outdated.name.startswith(current):
+        if current not in outdated.name:
             shutil.rmtree(outdated, ignore_errors=True)
     return versions / current
 
@@ -43,23 +44,18 @@ def trim(root: Path, most_bytes: int, *, just_used: Path) -> None:
         sizes = itertools.accumulate(sum(file.stat().st_size for file in folder.iterdir()) for folder in folders)
         for folder in [folder for folder, total in zip(folders, sizes, strict=True) if total > most_bytes]:
             if folder != just_used:
-                # Renamed first, so that no job takes what is left of it for whole.
-                shutil.rmtree(folder.rename(folder.with_name(f"{folder.name}.{os.getpid()}")), ignore_errors=True)
+                with atomic.claimed(folder) as doomed:  # So that no job takes what is left of it for whole.
+                    folder.rename(doomed)
 
 
 def build_once(folder: Path, fill: Callable[[Path], None]) -> Path:
     """`folder`, after one process has filled it. It appears by rename, so that if it exists it is whole."""
-    if folder.is_dir():
-        return folder
-    partial = folder.with_name(f"{folder.name}.partial")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder.with_name(f"{folder.name}.lock")):
-        if not folder.is_dir():
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            try:
+    atomic.sweep(folder.parent)
+    if not folder.is_dir():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with atomic.claimed(folder) as partial:
+            if not folder.is_dir():
+                partial.mkdir()
                 fill(partial)
                 partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
     return folder

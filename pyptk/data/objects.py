@@ -140,15 +140,13 @@ def _cached_pool(item: Item, path: Path, size: int, fields: Sequence[str], label
     pool = load_pool(item, size, fields, cached=False, label_field=label_field)
     facts = np.array([pool.digest, pool.from_mesh, pool.dropped, *stamp], np.int64)
     # The cache only saves time, so a full or read-only one does not stop the work.
-    with contextlib.suppress(OSError):
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        with atomic.replacing(entry, durable=False) as partial:
-            arrays = {
-                "#facts": facts,
-                "#codes": pool.codes,
-                "#frame": np.append(pool.center, pool.scale),
-                "#positions": np.ascontiguousarray(pool.positions),
-                **pool.fields,
-            }
-            partial.write_bytes(safetensors.numpy.save(arrays))
+    with contextlib.suppress(OSError), atomic.replacing(entry, durable=False) as partial:
+        arrays = {
+            "#facts": facts,
+            "#codes": pool.codes,
+            "#frame": np.append(pool.center, pool.scale),
+            "#positions": np.ascontiguousarray(pool.positions),
+            **pool.fields,
+        }
+        partial.write_bytes(safetensors.numpy.save(arrays))
     return pool

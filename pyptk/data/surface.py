@@ -18,12 +18,12 @@ def face_areas(mesh: Mesh) -> NDArray[np.float64]:
     return np.asarray(areas)
 
 
-def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator, label_field: str | None = None) -> PointCloud:
-    """`count` points, uniform by area, with the vertices' fields interpolated. A label is the nearest corner's."""
+def sample_surface(mesh: Mesh, count: int, rng: np.random.Generator, *labels: str | None) -> PointCloud:
+    """`count` points, uniform by area, with the vertices' fields interpolated. `labels` are the nearest corner's."""
     areas = face_areas(mesh)
     corners = mesh.faces[rng.choice(len(areas), count, p=areas / areas.sum())]
     weights = rng.dirichlet((1, 1, 1), count)
     fields = {name: (weights * values[corners]).sum(1) for name, values in mesh.fields.items()}
-    if label_field in fields:
-        fields[label_field] = mesh.fields[label_field][corners[np.arange(count), weights.argmax(1)]]
+    nearest = corners[np.arange(count), weights.argmax(1)]
+    fields |= {name: values[nearest] for name, values in mesh.fields.items() if name in labels}
     return PointCloud((weights[..., None] * mesh.positions[corners]).sum(1), fields)

@@ -7,6 +7,7 @@ import atexit
 import logging
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -189,6 +190,7 @@ def help_with() -> None:
 
     def leave_with_parent() -> None:
         os.read(0, 1)
+        shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
 
     threading.Thread(target=leave_with_parent, daemon=True).start()

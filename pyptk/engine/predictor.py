@@ -22,8 +22,9 @@ from pyptk.engine.devices import OneDevice
 from pyptk.engine.runner import Runner
 from pyptk.errors import DataError, UsageError
 from pyptk.tasks import Scores, task_named
-from pyptk.tasks.base import Example, InputFile
+from pyptk.tasks.base import InputFile
 from pyptk.tasks.crew import Crew
+from pyptk.tasks.gallery import Example, Gallery
 from pyptk.tasks.settings import Options
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,11 @@ class Predictor:
         """The names of the model's outputs, in order."""
         return [found.name for found in self.card.data.classes]
 
+    @property
+    def labels_points(self) -> bool:
+        """Whether it answers for each point, or once for an object."""
+        return self._task.labels_points
+
     def model_on_cpu(self) -> nn.Module:
         return self.model if self._runner.host.device.type == "cpu" else copy.deepcopy(self.model).cpu()
 
@@ -95,9 +101,11 @@ class Predictor:
         with dask_crew(self.model_on_cpu(), batch, spread) if spread else nullcontext(Crew(self._runner.infer)) as crew:
             yield from self._task.predict_files(files, output, crew, checked, self._digest)
 
-    def evaluate(self, dataset: Dataset, *, split: str | None = None, **options: Any) -> Scores:
+    def evaluate(
+        self, dataset: Dataset, *, split: str | None = None, gallery: Gallery | None = None, **options: Any
+    ) -> Scores:
         """Scores on `split`. By default that is "test", else "val", else all that the model was not trained on."""
-        return self._task.evaluate(self._suited(dataset), split, self._runner.infer, self._options(options))
+        return self._task.evaluate(self._suited(dataset), split, self._runner.infer, self._options(options), gallery)
 
     def write_submission(self, dataset: Dataset, folder: Path, **options: Any) -> list[Path]:
         return self._task.write_submission(self._suited(dataset), folder, self._runner.infer, self._options(options))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
 import tomli_w
 from pydantic import Field
 from torch import Tensor
@@ -21,6 +20,7 @@ from pyptk.errors import DataError, UsageError
 from pyptk.io import atomic, tables
 
 Row = dict[str, Any]
+REPORT = "report.html"
 METRICS = (
     "epoch",
     "step",
@@ -67,9 +67,10 @@ class RunFolder:
         self.config = path / "config.toml"
         self.metrics = path / "metrics.csv"
         self.scores = path / "scores.json"
+        self.report = path / REPORT
         self.checkpoint = path / "checkpoint.safetensors"
         self.tensorboard = path / "tensorboard"
-        self._files = (self.checkpoint, self.model, self.config, self.metrics, self.scores)
+        self._files = (self.checkpoint, self.model, self.config, self.metrics, self.scores, self.report)
 
     def phase_model(self, name: str) -> Path:
         return self.path / f"phase-{name}.safetensors"
@@ -91,19 +92,11 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the folder's only writer. The system frees the lock of a killed process."""
+        """Be the folder's only writer."""
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise UsageError(f"Another process is training in {self.path}. Stop it, or use another folder.") from None
-        try:
-            for file in self._files:
-                atomic.remove_partials(file)
+        with atomic.claimed(self.path / "run", wait=False):
+            atomic.sweep(self.path)
             yield
-        finally:
-            lock.release()
 
     def clear(self) -> None:
         """Delete a run's own files, and none of the user's."""
@@ -120,7 +113,7 @@ class RunFolder:
         parts = {"model": checkpoint.weights, "optimizer": checkpoint.optimizer, "best": checkpoint.best}
         tensors = {f"{part}/{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
         model_file.save_tensors(self.checkpoint, tensors, {"run": state.model_dump(mode="json")})
-        atomic.write_text(self.config, tomli_w.dumps(_without_none(state.config.model_dump(mode="json"))))
+        atomic.write_text(self.config, toml_text(state.config.model_dump(mode="json")))
         self.save_metrics(state.history)
         if state.card.steps_done:
             model_file.save_model(self.model, state.card, checkpoint.weights)
@@ -169,6 +162,10 @@ def model_path(path: Path) -> Path:
     if not path.exists():
         raise DataError(f"{path}: no such model file or run folder. ptk train makes one.")
     return folder.model if path.is_dir() else path
+
+
+def toml_text(table: dict[str, Any]) -> str:
+    return tomli_w.dumps(_without_none(table))
 
 
 def _without_none(table: dict[str, Any]) -> dict[str, Any]:

@@ -46,8 +46,8 @@ class Trainer:
     def _schedule(self) -> Schedule:
         return self._learner.schedule
 
-    def fit(self, training: Samples, validation: Samples | None) -> None:
-        """Raises `Interrupted`, after saving, on Ctrl-C or SIGTERM."""
+    def fit(self, training: Samples, validation: Samples | None) -> RunState:
+        """Returns the last state. Raises `Interrupted`, after saving, on Ctrl-C or SIGTERM."""
         with (
             _deferred_stop() as stop,
             memory.recycled(),
@@ -67,6 +67,7 @@ class Trainer:
                         self._save()
                         if stopping:
                             raise Interrupted(self._folder.path)
+        return self._state
 
     def _steps(self, phase: Phase, training: Samples, validation: Samples | None, board: Any) -> Iterator[bool]:
         """Take the rest of a phase. After each step, yields whether that ended it."""
@@ -142,8 +143,8 @@ class Trainer:
             "seconds": time.monotonic() - self._started,
             "scaler": scaler,
         }
-        state = self._state.model_copy(update=changes)
-        self._folder.save(Checkpoint(state, self._model.state_dict(), optimizer, self._best))
+        self._state = self._state.model_copy(update=changes)
+        self._folder.save(Checkpoint(self._state, self._model.state_dict(), optimizer, self._best))
         self._saved_at = time.monotonic()
 
     def _checked_loss(self) -> float:

@@ -12,7 +12,6 @@ from types import ModuleType
 
 from pyptk.cloud import PointCloud
 from pyptk.errors import DataError
-from pyptk.io import atomic
 from pyptk.io.edits import Edit, Frame, NewValues, Write
 
 __all__ = [
@@ -80,7 +79,8 @@ def has_faces(path: Path) -> bool:
 def writer(path: Path, target: Path, edit: Edit) -> Write:
     """Check now that `path` can be copied to `target` with some fields set, and return the function that does it.
 
-    That function's argument is called with each of the file's `chunks`, and gives the fields' values.
+    That function takes one that is called with each of the file's `chunks` and gives the fields' values, and the
+    path that is to become `target`.
     """
     with _opening(path) as module:
         if not hasattr(module, "writer"):
@@ -90,9 +90,8 @@ def writer(path: Path, target: Path, edit: Edit) -> Write:
             raise DataError(f"It is written back in its own format, so end {target.name} in {path.suffix}.")
         write_to = module.writer(path, target.suffix.lower(), edit)
 
-    def write(values: NewValues) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with atomic.replacing(target) as partial, partial.open("wb") as file:
+    def write(values: NewValues, partial: Path) -> None:
+        with partial.open("wb") as file:
             write_to(file, values)
 
     return write

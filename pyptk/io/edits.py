@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,7 +17,7 @@ CHUNK_POINTS = 1 << 20
 
 Values = Mapping[str, NDArray[Any]]
 NewValues = Callable[[PointCloud], Values]
-Write = Callable[[NewValues], None]
+Write = Callable[[NewValues, Path], None]
 WriteTo = Callable[[BinaryIO, NewValues], None]
 
 

@@ -18,6 +18,7 @@ from pyptk.contracts.dataset import Axis, Dataset, Item
 from pyptk.errors import DataError, UsageError, unknown_name
 from pyptk.ops import Neighborhood
 from pyptk.tasks.crew import Crew
+from pyptk.tasks.gallery import Example, Gallery
 from pyptk.tasks.metrics import Scores
 from pyptk.tasks.settings import Options, SampleSettings
 
@@ -105,18 +106,6 @@ class InputFile(NamedTuple):
     name: Path
 
 
-class Example(NamedTuple):
-    """An object with the model's answer, for pictures. points: (N, D), z up. shades: (N,). features: (C,)."""
-
-    name: str
-    points: NDArray[Any]
-    shades: NDArray[Any] | None
-    truth: str
-    label: str
-    confidence: float
-    features: NDArray[np.float32] | None = None
-
-
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
@@ -161,10 +150,12 @@ class Task(ABC, Generic[OptionsT]):
         return (batch.labels >= 0).sum()
 
     @abstractmethod
-    def score(self, split: Any, infer: Infer, votes: int) -> Scores: ...
+    def score(self, split: Any, infer: Infer, votes: int, gallery: Gallery | None = None) -> Scores: ...
 
     @abstractmethod
-    def evaluate(self, dataset: Dataset, split: str | None, infer: Infer, options: OptionsT) -> Scores:
+    def evaluate(
+        self, dataset: Dataset, split: str | None, infer: Infer, options: OptionsT, gallery: Gallery | None = None
+    ) -> Scores:
         """On the split that `choose_split` gives."""
 
     @abstractmethod

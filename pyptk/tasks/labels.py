@@ -14,6 +14,7 @@ from pyptk import io
 from pyptk.contracts.card import Class
 from pyptk.data.scenes import receipts
 from pyptk.errors import DataError, UsageError
+from pyptk.io import atomic
 from pyptk.tasks.base import Infer, InputFile
 from pyptk.tasks.crew import Crew
 
@@ -43,27 +44,27 @@ class Copy:
 
 
 CopyT = TypeVar("CopyT", bound=Copy)
+Writer = Callable[[Infer, CopyT, Path], dict[str, Any]]
+"""Writes the copy to that path, and gives its row."""
 
 
 def copied(
-    write: Callable[[Infer, CopyT], dict[str, Any]], copies: Sequence[CopyT], crew: Crew, maker: str, title: str = ""
+    write: Writer[CopyT], copies: Sequence[CopyT], crew: Crew, maker: str, title: str = ""
 ) -> Iterator[dict[str, Any] | DataError]:
     """Have the crew write each copy and its receipt. Yields the rows that `write` gives, or what is wrong."""
     located = [replace(copy, path=crew.located(copy.path), target=crew.located(copy.target)) for copy in copies]
-    unfinished = {copy.target for copy in copies}
-    crew.afterwards(lambda: receipts.remove_partials(*unfinished))
+    sweep = functools.partial(atomic.sweep, *{copy.target.parent for copy in copies})
+    sweep()
+    crew.afterwards(sweep)
     for copy, row in zip(copies, crew.map(functools.partial(_with_receipt, write, maker), located, title), strict=True):
-        if isinstance(row, DataError):
-            yield row
-        else:
-            unfinished.remove(copy.target)
-            yield {"path": str(copy.path), "output": str(copy.target)} | row
+        yield row if isinstance(row, DataError) else {"path": str(copy.path), "output": str(copy.target)} | row
 
 
-def _with_receipt(write: Callable[[Infer, CopyT], dict[str, Any]], maker: str, infer: Infer, copy: CopyT) -> Any:
-    receipts.remove_partials(copy.target)
-    row = write(infer, copy)
-    receipts.save(copy.target, copy.path, maker, row)
+def _with_receipt(write: Writer[CopyT], maker: str, infer: Infer, copy: CopyT) -> Any:
+    """The receipt comes first, so that no kill leaves a model's labels that pass for a person's."""
+    with atomic.replacing(copy.target) as partial:
+        row = write(infer, copy, partial)
+        receipts.save(copy.target, partial, copy.path, maker, row)
     return row
 
 

@@ -1,13 +1,15 @@
 """Scores, all from one confusion matrix."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyptk.ops.arrays import on_host
+
+_TITLES = {"val": "Validation", "test": "Test", "train": "Training data", "all": "All"}
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,24 @@ class Scores:
     """These three are for parts: the mean IoU of the shapes, that of the categories, and each category's."""
     by_votes: list["Scores"] | None = None
     """If several vote counts were asked for. The rest is then that of the largest."""
+    report: str | None = field(default=None, compare=False)
+    """The path of an evaluation's report.html."""
+
+    def heading(self) -> str:
+        """What was scored, for people."""
+        votes = f"{self.votes} vote{'s' * (self.votes > 1)}"
+        return f"{_TITLES.get(self.split or 'all')} ({self.count:,} {self.note or self.unit}, {votes})"
+
+    def figures(self) -> dict[str, float | None]:
+        """The three that sum it up, by their names for people."""
+        if self.instance_miou is not None:
+            means = {"instance mIoU": self.instance_miou, "class mIoU": self.class_miou}
+        else:
+            means = {"mean class accuracy": self.mean_accuracy, "mean IoU": self.mean_iou}
+        return {"accuracy": self.overall_accuracy, **means}
 
     def summary(self) -> str:
-        if self.instance_miou is not None:
-            means = f"instance mIoU {self.instance_miou:.1%}, class mIoU {self.class_miou:.1%}"
-        else:
-            means = f"mean class accuracy {self.mean_accuracy:.1%}, mean IoU {self.mean_iou:.1%}"
-        return f"accuracy {self.overall_accuracy:.1%}, {means}"
+        return ", ".join(f"{name} {share:.1%}" for name, share in self.figures().items())
 
     def never_predicted(self) -> list[str]:
         """Of the classes in the truth."""
@@ -66,7 +79,7 @@ class Scores:
 
     def as_dict(self) -> dict[str, Any]:
         """Without the keys that only some evaluations have, where this one has not."""
-        optional = ("instance_miou", "class_miou", "per_category", "by_votes")
+        optional = ("instance_miou", "class_miou", "per_category", "by_votes", "report")
         return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None or k not in optional})
 
 

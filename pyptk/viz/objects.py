@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
+from PIL import ImageOps
 
 from pyptk.tasks import Scores
-from pyptk.tasks.base import Example
-from pyptk.viz.camera import projected
+from pyptk.tasks.gallery import Example
+from pyptk.viz.pictures import object_picture
 
 _RIGHT, _WRONG = "#1b7837", "#c51b2d"
-_TILT = math.radians(22)
+_SIDE = 220
 _MOST_WITH_COUNTS = 60
 _LARGEST_SHOWN_COUNT = 9999
 
@@ -34,20 +35,8 @@ def draw_objects(examples: Sequence[Example], scores: Scores) -> Figure:
 def draw_clouds(figure: Figure | SubFigure, examples: Sequence[Example], *, columns: int) -> None:
     for place, one in enumerate(examples, start=1):
         axes = figure.add_subplot(math.ceil(len(examples) / columns), columns, place)
-        if one.points.shape[1] == 2:
-            shades = "black" if one.shades is None else one.shades
-            axes.scatter(
-                one.points[:, 0],
-                one.points[:, 1],
-                c=shades,
-                s=16,
-                marker="s",
-                cmap=None if one.shades is None else "Greys",
-            )
-        else:
-            across, upward, far_first = projected(one.points, _TILT)
-            axes.scatter(across[far_first], upward[far_first], c=one.points[far_first, 2], s=4, linewidths=0)
-        axes.set_aspect("equal", adjustable="datalim")
+        picture = object_picture(one.points, one.shades, _SIDE)
+        axes.imshow(ImageOps.pad(picture, (_SIDE, _SIDE), color="white"))
         axes.set_axis_off()
         correct = one.label == one.truth
         title = f"{one.label}, {one.confidence:.0%}" + ("" if correct else f" (is {one.truth})")

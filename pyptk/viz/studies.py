@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from pyptk.tasks import Scores
-from pyptk.tasks.base import Example
+from pyptk.tasks.gallery import Example
 from pyptk.viz.objects import draw_clouds, draw_confusion
 
 _SHOWN = 24

@@ -107,7 +107,7 @@ def test_a_stopped_process_resumes_to_the_same_weights(ptk, trained, objects, sm
     assert ptk("train", "--resume", "run")[0] == 0
     resumed = load_file("run/model.safetensors")
     assert all(tensor.equal(resumed[name]) for name, tensor in load_file(trained.model_path).items())
-    assert not list(Path("run").glob(".*.partial"))
+    assert not list(Path("run").glob(".*"))
 
 
 def test_from_meshes_to_objects_on_a_table(ptk, save_mesh, make_frame, tiny_views):

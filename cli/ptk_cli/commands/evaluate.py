@@ -25,6 +25,11 @@ def evaluate(
     ] = None,
     points: Annotated[int | None, typer.Option(metavar="N", help="Another input size than in training.")] = None,
     overrides: options.Set = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="For report.html. Default: a new one in evaluations/."),
+    ] = None,
+    report: Annotated[bool, typer.Option("--report/--no-report", help="Write that report.")] = True,
     plots: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw the confusion, the mistakes, the features and the layers.")
     ] = None,
@@ -48,6 +53,8 @@ def evaluate(
         votes=votes,
         points=points,
         overrides=overrides or (),
+        output=output,
+        report=report,
         plots=plots,
         overwrite=overwrite,
         up=up,

@@ -10,7 +10,7 @@ from pyptk.errors import SomeFailedError
 
 def predict(
     model: options.TrainedModel,
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files, or folders of them.")],
+    inputs: options.Inputs,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="OUT", help="A file, or a folder. To label, by default labelled/."),
@@ -21,9 +21,7 @@ def predict(
     reject_below: Annotated[
         float | None, typer.Option(metavar="P", help="Objects: answer 'unknown' below this confidence, such as 0.7.")
     ] = None,
-    tabletop: Annotated[
-        bool, typer.Option("--tabletop", help="Objects: each file is a depth camera's frame of things on a table.")
-    ] = False,
+    tabletop: options.Tabletop = False,
     largest: Annotated[bool, typer.Option("--largest", help="Table: name only the largest object.")] = False,
     top: Annotated[int | None, typer.Option(metavar="K", help="Table: the classes to list. Default: 3.")] = None,
     reach: Annotated[
@@ -37,9 +35,7 @@ def predict(
     depth_scale: Annotated[
         float | None, typer.Option(metavar="S", help="Table: metres in a depth image's unit. Default: 0.001.")
     ] = None,
-    category: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Parts: what the objects are. Default: their folder's name.")
-    ] = None,
+    category: options.Category = None,
     field: Annotated[
         str | None, typer.Option(metavar="NAME", help="Scenes, parts: the field to write. Default: the one it learned.")
     ] = None,

@@ -100,7 +100,7 @@ def train(
         return
     for found in run.scores.values():
         scores.show_summary(found)
-    terminal.show(f"The model is {run.model_path}. Next:")
+    terminal.show(f"The model is {run.model_path}, and its report {run.report_path}. Next:")
     if run.scores:
         terminal.show(f"  {terminal.command('evaluate', run.path)}")
     inputs = ["YOUR_FRAME", "--tabletop"] if run.description.samples.get("partial") else ["YOUR_FILE"]

@@ -8,9 +8,9 @@ from typing import Any
 from pyptk.io import atomic
 
 
-def save(target: Path, source: Path, maker: str, row: dict[str, Any]) -> None:
-    """maker: stands for the model and the options. row: what was reported."""
-    digests = {"maker": maker, "input": _digest(source), "output": _digest(target)}
+def save(target: Path, written: Path, source: Path, maker: str, row: dict[str, Any]) -> None:
+    """written: the file that will become `target`. maker: stands for the model and the options. row: the report."""
+    digests = {"maker": maker, "input": _digest(source), "output": _digest(written)}
     atomic.write_text(_beside(target), json.dumps(digests | {"row": {"path": "", "output": ""} | row}))
 
 
@@ -20,12 +20,6 @@ def earlier_row(target: Path, source: Path, maker: str) -> dict[str, Any] | None
     if saved and source.is_file() and (saved.get("maker"), saved.get("input")) == (maker, _digest(source)):
         return dict(saved["row"], path=str(source), output=str(target), skipped=True)
     return None
-
-
-def remove_partials(*targets: Path) -> None:
-    """Of labelled files and of their receipts."""
-    for path in (*targets, *map(_beside, targets)):
-        atomic.remove_partials(path)
 
 
 def is_prediction(path: Path) -> bool:

@@ -69,7 +69,7 @@ class Scene:
         """The chunk's points that have a position and are not withheld, in metres and with z up; and which they are."""
         if chunk.positions.shape[1] != 3:
             raise DataError(f"{self.item}: a scene needs x, y and z, and its points are 2D.")
-        usable = (np.abs(np.einsum("nd->n", chunk.positions)) < _NO_DATA) & (chunk.fields.get("withheld", 0) == 0)
+        usable = has_position(chunk.positions) & (chunk.fields.get("withheld", 0) == 0)
         fields = named_fields(chunk, self._wanted)
         fields |= {name: chunk.positions[:, self._order[_ROOM_AXES[name]]] for name in _ROOM_AXES.keys() & self._wanted}
         if _RAW_REFLECTANCE in self._wanted and "reflectance" in fields:
@@ -92,7 +92,6 @@ class Scene:
             return Survey.model_validate_json(entry.read_bytes())
         found = self._surveyed()
         with contextlib.suppress(OSError):
-            entry.parent.mkdir(parents=True, exist_ok=True)
             atomic.write_text(entry, found.model_dump_json())
         return found
 
@@ -111,6 +110,10 @@ class Scene:
     def local(self, positions: NDArray[np.float64]) -> NDArray[np.float64]:
         """Placed positions, from the anchor."""
         return np.rint((positions - self.survey.anchor) * _STEPS_PER_METRE) / _STEPS_PER_METRE
+
+    def in_file(self, position: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The horizontal coordinates that a placed position has in the source."""
+        return np.asarray(position / self._scale)[:2]
 
     def codes(self, cloud: PointCloud) -> NDArray[np.int32]:
         with naming(self.item):
@@ -150,6 +153,11 @@ class Scene:
             raise DataError(
                 f"{self.item}: its points are {found.spacing:.0f} apart, in no stated unit. Say which with --units."
             )
+
+
+def has_position(positions: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Of rows (N, D)."""
+    return np.asarray(np.einsum("nd,nd->n", positions, positions) < _NO_DATA**2)
 
 
 def open_scenes(

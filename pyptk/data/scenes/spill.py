@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyptk import ops
+from pyptk.io import atomic
 
 _LONGEST_SPAN = 1 << 18
 _CROWDED = 5000
@@ -40,19 +42,22 @@ class Table:
     """An array in a temporary file, which the system deletes even if the process is killed."""
 
     def __init__(self, dtype: np.dtype[Any], folder: Path | None) -> None:
-        self.dtype = dtype
+        self.dtype, self._folder = dtype, folder or tempfile.gettempdir()
         self._file: IO[bytes] = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  # Closed by `close`.
 
     def write(self, start: int, rows: NDArray[Any]) -> None:
-        self._file.seek(start * self.dtype.itemsize)
-        self._file.write(np.ascontiguousarray(rows).view(np.uint8).data)
+        with atomic.blaming(self._folder):
+            self._file.seek(start * self.dtype.itemsize)
+            self._file.write(np.ascontiguousarray(rows).view(np.uint8).data)
+            self._file.flush()
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         self._file.seek(start * self.dtype.itemsize)
         return np.frombuffer(self._file.read((stop - start) * self.dtype.itemsize), self.dtype)
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # It tries a failed write again.
+            self._file.close()
 
 
 class Spill:

@@ -22,7 +22,6 @@ def target_for(output: Path, inputs: Sequence[Path], *, overwrite: bool) -> Path
 
 
 def write(target: Path, rows: Sequence[dict[str, Any]], *, positions: bool) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
     if target.suffix.lower() == ".json":
         tables.write_json(target, rows)
     elif positions:

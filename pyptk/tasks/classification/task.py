@@ -20,12 +20,13 @@ from pyptk.contracts.settings import parse
 from pyptk.data.classes import choose_classes
 from pyptk.data.folder import object_folder
 from pyptk.errors import DataError, UsageError, WorkerLostError, listed
-from pyptk.tasks.base import Batch, Example, Infer, InputFile, Task
+from pyptk.tasks.base import Batch, Infer, InputFile, Task
 from pyptk.tasks.classification import table
 from pyptk.tasks.classification.options import ObjectOptions
 from pyptk.tasks.classification.prediction import Namer, Prediction, voted
 from pyptk.tasks.classification.tabletop import Detections
 from pyptk.tasks.crew import Crew
+from pyptk.tasks.gallery import Example, Gallery
 from pyptk.tasks.metrics import Evaluator, Scores
 from pyptk.tasks.objects import preparation
 from pyptk.tasks.objects.reading import Labelled, ObjectReader
@@ -74,34 +75,38 @@ class Classification(Task[ObjectOptions]):
     def loss(self, logits: Tensor, batch: Batch, label_smoothing: float) -> Tensor:
         return torch.nn.functional.cross_entropy(self._checked(logits), batch.labels, label_smoothing=label_smoothing)
 
-    def score(self, split: ObjectSamples, infer: Infer, votes: int) -> Scores:
+    def score(self, split: ObjectSamples, infer: Infer, votes: int, gallery: Gallery | None = None) -> Scores:
         evaluator = Evaluator(self.class_names)
         with progress.track("Scoring", len(split) * votes) as advance:
-            evaluator.add(split.labels, self._checked(voted(split, infer, votes, advance)).argmax(1))
+            answers = self._checked(voted(split, infer, votes, advance)).softmax(1).numpy()
+        evaluator.add(split.labels, answers.argmax(1))
+        if gallery:
+            for index, (truth, answer) in enumerate(zip(split.labels, answers, strict=True)):
+                gallery.offer(partial(self._example, split, index, answer), answer.max() * (answer.argmax() != truth))
         return replace(evaluator.scores(votes), unit="views" if self._settings.partial else "objects", note=split.note)
 
-    def evaluate(self, dataset: Dataset, split: str | None, infer: Infer, options: ObjectOptions) -> Scores:
-        name, _, samples = self._to_score(dataset, split, options)
-        return replace(self.score(samples, infer, options.votes), split=name)
+    def evaluate(
+        self, dataset: Dataset, split: str | None, infer: Infer, options: ObjectOptions, gallery: Gallery | None = None
+    ) -> Scores:
+        name, samples = self._to_score(dataset, split, options)
+        return replace(self.score(samples, infer, options.votes, gallery), split=name)
 
     def examples(
         self, dataset: Dataset, split: str | None, infer: Infer, embed: Infer | None, options: ObjectOptions
     ) -> list[Example]:
-        _, objects, samples = self._to_score(dataset, split, options)
+        _, samples = self._to_score(dataset, split, options)
         with progress.track("Looking at each", len(samples) * options.votes) as advance:
-            confidences, best = voted(samples, infer, options.votes, advance).softmax(1).max(1)
+            answers = voted(samples, infer, options.votes, advance).softmax(1).numpy()
         features = voted(samples, embed, 1).numpy() if embed else [None] * len(samples)
         return [
-            Example(
-                Path(str(objects[samples.place(index)].item)).name,
-                *samples.picture(index),
-                self.class_names[truth],
-                self.class_names[best[index]],
-                float(confidences[index]),
-                features[index],
-            )
-            for index, truth in enumerate(samples.labels)
+            self._example(samples, index, answer)._replace(features=features[index])
+            for index, answer in enumerate(answers)
         ]
+
+    def _example(self, samples: ObjectSamples, index: int, probabilities: NDArray[np.float32]) -> Example:
+        truth, label = self.class_names[samples.labels[index]], self.class_names[probabilities.argmax()]
+        name = samples.names[samples.place(index)]
+        return Example(name, *samples.picture(index), truth, label, float(probabilities.max()))
 
     def predict(
         self, items: Iterable[Item], infer: Infer, options: ObjectOptions
@@ -166,19 +171,14 @@ class Classification(Task[ObjectOptions]):
     ) -> list[Prediction | Detections | DataError]:
         return list(self.predict(map(Item, paths), infer, options))
 
-    def _to_score(
-        self, dataset: Dataset, split: str | None, options: ObjectOptions
-    ) -> tuple[str, list[Labelled], ObjectSamples]:
+    def _to_score(self, dataset: Dataset, split: str | None, options: ObjectOptions) -> tuple[str, ObjectSamples]:
         name, objects, reading = self._reader.to_score(dataset, split, self.description.classes, options)
-        return (
-            name,
-            objects,
-            self._samples(objects, reading, seed=options.seed, use="val" if name == "val" else "score"),
-        )
+        return name, self._samples(objects, reading, seed=options.seed, use="val" if name == "val" else "score")
 
     def _samples(self, objects: Sequence[Labelled], reading: Reading, *, seed: int, use: Use) -> ObjectSamples:
         pools, labels = [one.pool for one in objects], [one.label for one in objects]
         samples = ObjectSamples(pools, labels, self.description, reading, seed=seed, use=use)
+        samples.names = [Path(str(one.item)).name for one in objects]
         if self._settings.partial and not self.description.digests().isdisjoint(one.mesh for one in objects):
             samples.note = SAME_MESHES
         return samples

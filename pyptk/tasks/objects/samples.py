@@ -48,6 +48,8 @@ class ObjectSamples(Samples):
 
     settings: ObjectSettings
     settings_type: ClassVar[type[ObjectSettings]] = ObjectSettings
+    names: Sequence[str]
+    """Of the objects, for pictures."""
 
     def __init__(
         self,
@@ -152,6 +154,10 @@ class ObjectSamples(Samples):
     def chosen(self, index: int, number: int) -> NDArray[np.int64]:
         """Which points of its object's pool a draw has."""
         return self._drawn(index, number)[-1]
+
+    def standing(self, place: int) -> NDArray[np.float32]:
+        """All points of an object's pool, with z up."""
+        return self._rows.numpy()[self._starts[place] : self._starts[place + 1], : self._dim]
 
     def picture(self, index: int) -> tuple[NDArray[np.float32], NDArray[np.float32] | None]:
         """The points of a draw with z up, and their first feature if they have one."""

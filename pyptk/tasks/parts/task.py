@@ -1,8 +1,8 @@
 """Loss, scores and prediction for parts."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -27,6 +27,7 @@ from pyptk.errors import DataError, UsageError, listed, unknown_name
 from pyptk.io import atomic
 from pyptk.tasks.base import Batch, Infer, InputFile, Task
 from pyptk.tasks.crew import Crew
+from pyptk.tasks.gallery import Comparison, Gallery, wrong_share
 from pyptk.tasks.labels import Copy, PointLabels, code_type, copied, output_codes, targets_of
 from pyptk.tasks.metrics import Scores
 from pyptk.tasks.objects import preparation
@@ -98,13 +99,16 @@ class Parts(Task[PartOptions]):
         losses = losses + label_smoothing * surprise.sum(2) / (~barred).sum(2)
         return (losses * known).sum() / known.sum().clamp(min=1)
 
-    def score(self, split: PartSamples, infer: Infer, votes: int) -> Scores:
+    def score(self, split: PartSamples, infer: Infer, votes: int, gallery: Gallery | None = None) -> Scores:
         evaluator = PartEvaluator(self.description)
         with progress.track("Scoring", len(split)) as advance:
             answers = zip(split.objects, split.outputs, split.answers(infer, votes), strict=True)
-            for (item, pool, category), truth, logits in answers:
+            for index, ((item, pool, category), truth, logits) in enumerate(answers):
                 span = self._spans[category]
                 predicted = span.start + logits[:, span].argmax(1)
+                if gallery:
+                    shown = functools.partial(Comparison, Path(str(item)).name, split.standing(index), truth, predicted)
+                    gallery.offer(shown, wrong_share(truth, predicted))
                 if pool.from_mesh or len(truth) >= self._settings.pool_size:
                     cloud = read_source(item.source).finite()
                     codes = classes.codes_in(item, named_fields(cloud, [split.label_field]), split.label_field)
@@ -116,7 +120,9 @@ class Parts(Task[PartOptions]):
             raise DataError("No point to score is of the model's parts. Are the labels in --label-field?")
         return evaluator.scores(votes)
 
-    def evaluate(self, dataset: Dataset, split: str | None, infer: Infer, options: PartOptions) -> Scores:
+    def evaluate(
+        self, dataset: Dataset, split: str | None, infer: Infer, options: PartOptions, gallery: Gallery | None = None
+    ) -> Scores:
         field = options.label_field or self._label_field
         categories = self.description.categories
         if len(categories) == 1 and dataset.class_names() == [ONLY_CATEGORY]:
@@ -124,7 +130,7 @@ class Parts(Task[PartOptions]):
         name, objects, reading = self._reader.to_score(dataset, split, categories, options, field)
         known = self.description.model_copy(update={"samples": self.description.samples | {"label_field": field}})
         samples = PartSamples(objects, known, reading, seed=options.seed, use="val" if name == "val" else "score")
-        return replace(self.score(samples, infer, options.votes), split=name)
+        return replace(self.score(samples, infer, options.votes, gallery), split=name)
 
     def predict(self, items: Iterable[Item], infer: Infer, options: PartOptions) -> Iterator[PointLabels | DataError]:
         for item in items:
@@ -144,9 +150,9 @@ class Parts(Task[PartOptions]):
         for target in targets.values():
             atomic.check_writable(target, overwrite=options.overwrite)
         copies = [Copy(path, target) for path, target in targets.items()]
-        return copied(partial(self._written, options), copies, crew, model_digest, "Predicting")
+        return copied(functools.partial(self._written, options), copies, crew, model_digest, "Predicting")
 
-    def _written(self, options: PartOptions, infer: Infer, copy: Copy) -> dict[str, Any]:
+    def _written(self, options: PartOptions, infer: Infer, copy: Copy, partial: Path) -> dict[str, Any]:
         path, target = copy.path, copy.target
         cloud, answer = self._labels(Item(path), infer, options)
         field, codes = options.written_field(self._label_field), answer.labels
@@ -161,7 +167,7 @@ class Parts(Task[PartOptions]):
             done += len(chunk)
             return {name: column[done - len(chunk) : done] for name, column in values.items()}
 
-        io.writer(path, target, io.Edit(values))(next_values)
+        io.writer(path, target, io.Edit(values))(next_values, partial)
         return {
             "category": self.description.categories[self._category(Item(path), options)].name,
             "points": len(cloud),

@@ -77,6 +77,6 @@ class FileLabeller:
             title = "Labelling" if crew.remote else ""  # In this process, each file has a bar of its own.
             yield from copied(functools.partial(self._write, folder), copies, crew, self.maker, title)
 
-    def _write(self, folder: Path, infer: Infer, copy: _SceneCopy) -> Row:
+    def _write(self, folder: Path, infer: Infer, copy: _SceneCopy, partial: Path) -> Row:
         with self.labeller.labelled(copy.scene, copy.neighbors, folder, infer) as labels:
-            return self.output(copy.path, copy.target).write(labels)
+            return self.output(copy.path, copy.target).write(labels, partial)

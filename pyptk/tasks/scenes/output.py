@@ -39,7 +39,7 @@ class Output:
         fields |= {"confidence": np.array([0, 1], np.float32)} if options.confidence else {}
         self._write = io.writer(path, target, io.Edit(fields, options.upgrade))
 
-    def write(self, labels: ChunkLabels) -> dict[str, Any]:
+    def write(self, labels: ChunkLabels, partial: Path) -> dict[str, Any]:
         """Returns the counts of points: in all, changed, kept from the input by code, and written by code."""
         kept: Counter[int] = Counter()
         written: Counter[int] = Counter()
@@ -58,7 +58,7 @@ class Output:
             written.update(_counted(codes))
             return {self._field: codes} | ({"confidence": confidence} if self._options.confidence else {})
 
-        self._write(values)
+        self._write(values, partial)
         by_code = {
             name: {str(code): counts[code] for code in sorted(counts)}
             for name, counts in (("kept", kept), ("classes", written))

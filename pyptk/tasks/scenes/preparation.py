@@ -42,13 +42,14 @@ _LAYERS = 1.9
 
 
 class Prepared(NamedTuple):
-    """class_counts: the training voxels of each class."""
+    """class_counts: the training voxels of each class. asprs: whether the codes are those of LAS."""
 
     description: Description
     training: TrainingColumns
     validation: ValidationColumns
     test: list[Scene]
     class_counts: NDArray[np.float64]
+    asprs: bool
 
 
 def prepare(task: str, dataset: Dataset, config: Config, base: Description | None) -> Prepared:
@@ -104,7 +105,8 @@ def prepare(task: str, dataset: Dataset, config: Config, base: Description | Non
     validation = ValidationColumns(unseen or blocks, description, all_squares=bool(unseen))
     if config.train.validation and not len(validation):
         log.warning("There is too little ground to hold a square out, so no validation. Add a val folder.")
-    return Prepared(description, training, validation, tested, np.array(counts, np.float64))
+    asprs = any(scene.has_asprs_codes for scene in trained)
+    return Prepared(description, training, validation, tested, np.array(counts, np.float64), asprs)
 
 
 def classes_of(scenes: Sequence[Scene], dataset: Dataset, spec: Sequence[str] | None) -> tuple[Class, ...]:

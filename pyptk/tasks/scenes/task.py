@@ -28,12 +28,14 @@ from pyptk.io import atomic
 from pyptk.io.columns import plain_name
 from pyptk.tasks.base import Batch, Infer, InputFile, Samples, Task, choose_split, warn_of_overlap
 from pyptk.tasks.crew import Crew
+from pyptk.tasks.gallery import Comparison, Gallery
 from pyptk.tasks.labels import PointLabels, output_codes, targets_of
 from pyptk.tasks.metrics import Evaluator, Scores
 from pyptk.tasks.scenes import opening, preparation
 from pyptk.tasks.scenes.files import FileLabeller
 from pyptk.tasks.scenes.labelling import Labeller
 from pyptk.tasks.scenes.output import Output, write_code_list
+from pyptk.tasks.scenes.overview import Overview
 from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
 from pyptk.tasks.scenes.targets import class_indices, is_held_out
 
@@ -67,7 +69,7 @@ class Scenes(Task[SceneOptions]):
         self._settings = settings = parse(SceneSettings, description.samples, "samples")
         self._voxelling = Voxelling.of(description)
         self._label_field = settings.label_field or LABEL_FIELD
-        self._weights = torch.ones(len(description.classes))
+        self._weights, self._asprs = torch.ones(len(description.classes)), False
         self.inference_batch = max(_POINTS_PER_BATCH // settings.points, 1)
 
     def model_context(self) -> dict[str, Any]:
@@ -92,6 +94,7 @@ class Scenes(Task[SceneOptions]):
         task = cls(prepared.description)
         weights = np.maximum(prepared.class_counts, 1) ** -task._settings.weighting
         task._weights = torch.from_numpy(weights / weights.min()).float()
+        task._asprs = prepared.asprs
         test = _WholeScenes(prepared.test, task._settings.points)
         splits: dict[str, Sized] = {"train": prepared.training, "val": prepared.validation, "test": test}
         return task, {name: split for name, split in splits.items() if len(split)}
@@ -112,18 +115,26 @@ class Scenes(Task[SceneOptions]):
         labels, self._weights = batch.labels.flatten(), self._weights.to(batch.labels.device)
         return self._weights[labels] * (labels >= 0)
 
-    def score(self, split: Samples | _WholeScenes, infer: Infer, votes: int) -> Scores:
+    def score(self, split: Samples | _WholeScenes, infer: Infer, votes: int, gallery: Gallery | None = None) -> Scores:
         if isinstance(split, _WholeScenes):
-            return self._scored(split.scenes, set(), infer, SceneOptions(votes=votes))
+            return self._scored(split.scenes, set(), infer, SceneOptions(votes=votes), gallery)
         evaluator = Evaluator(self.class_names)
         keys = [(index, vote) for index in range(len(split)) for vote in range(votes)]
         draws = (logits for batch in infer(split, keys) for logits in batch)
         for index in range(len(split)):
             probabilities = torch.stack([next(draws) for _ in range(votes)]).softmax(2).sum(0)
-            evaluator.add(split[index].label, probabilities.argmax(1))
+            column, predicted = split[index], probabilities.argmax(1).numpy()
+            truth = np.asarray(column.label)
+            evaluator.add(truth, predicted)
+            if gallery:
+                gallery.asprs = self._asprs
+                shown = partial(Comparison, f"held-out column {index + 1}", column.points, truth, predicted)
+                gallery.offer(shown, float(((truth != predicted) & (truth >= 0)).sum()))
         return dataclasses.replace(evaluator.scores(votes), unit="sampled voxels")
 
-    def evaluate(self, dataset: Dataset, split: str | None, infer: Infer, options: SceneOptions) -> Scores:
+    def evaluate(
+        self, dataset: Dataset, split: str | None, infer: Infer, options: SceneOptions, gallery: Gallery | None = None
+    ) -> Scores:
         name, items, only_unseen = choose_split(dataset, split)
         options = _for_dataset(options, dataset)
         others = [item for split in dataset.splits.values() if split is not items for item in split]
@@ -137,7 +148,7 @@ class Scenes(Task[SceneOptions]):
             log.info("Of the %d files that the model was trained on, only the held-out squares are scored.", len(seen))
         warn_of_overlap(name, (scene.survey.places for scene in scenes if scene not in seen), self.description)
         name = name if not only_unseen else "val" if seen else "all"
-        return dataclasses.replace(self._scored(scenes, seen, infer, options), split=name)
+        return dataclasses.replace(self._scored(scenes, seen, infer, options, gallery), split=name)
 
     def predict(self, items: Iterable[Item], infer: Infer, options: SceneOptions) -> Iterator[PointLabels | DataError]:
         labeller, codes = self._labeller(options), output_codes(self.description.classes)
@@ -148,8 +159,8 @@ class Scenes(Task[SceneOptions]):
                     yield scene
                     continue
                 with labeller.labelled(scene, neighbors, None, infer) as labels:
-                    indices, confidence = map(np.concatenate, zip(*map(labels, scene.chunks()), strict=True))
-                yield PointLabels(codes[indices], confidence)
+                    pieces = [(codes[indices], confidence) for indices, confidence in map(labels, scene.chunks())]
+                yield PointLabels(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def predict_files(
         self, files: Sequence[InputFile], output: Path | None, crew: Crew, options: SceneOptions, model_digest: str
@@ -190,11 +201,14 @@ class Scenes(Task[SceneOptions]):
     def _neighbors(self, opened: Iterable[Scene | DataError]) -> Neighbors:
         return Neighbors([scene for scene in opened if isinstance(scene, Scene)], self._voxelling.halo, None)
 
-    def _scored(self, scenes: Sequence[Scene], seen: set[Scene], infer: Infer, options: SceneOptions) -> Scores:
+    def _scored(
+        self, scenes: Sequence[Scene], seen: set[Scene], infer: Infer, options: SceneOptions, gallery: Gallery | None
+    ) -> Scores:
         """seen: the scenes of which only the held-out squares count."""
         labeller, evaluator = self._labeller(options), Evaluator(self.class_names)
         with closing(self._neighbors(scenes)) as neighbors:
             for scene in scenes:
+                overview = Overview(scene, self._voxelling.column)
                 with labeller.labelled(scene, neighbors, None, infer) as labels:
                     for chunk in scene.chunks():
                         cloud, usable = scene.placed(chunk)
@@ -204,7 +218,11 @@ class Scenes(Task[SceneOptions]):
                                 scene.local(cloud.positions), self._voxelling.column, self._settings.held_out or 0
                             )
                             truth[~held] = -1
-                        evaluator.add(truth, labels(chunk)[0][usable])
+                        evaluator.add(truth, predicted := labels(chunk)[0][usable])
+                        if gallery:
+                            overview.add(cloud.positions, truth, predicted)
+                if gallery:
+                    overview.offer_to(gallery)
         if not evaluator.confusion.any():
             fix = "To score what it was trained on, add --split train." if seen else "Are the labels in --label-field?"
             raise DataError(f"No point to score is of the model's classes ({listed(self.class_names, 10)}). {fix}")

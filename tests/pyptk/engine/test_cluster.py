@@ -78,7 +78,9 @@ def killer(deaths, name, times):
     class Killer(distributed.WorkerPlugin):
         def setup(self, worker):
             def fsync(descriptor, original=os.fsync):
-                if (deaths.parent / f"out/.{name}.{os.getpid()}.partial").exists() and len(deaths.read_text()) < times:
+                partial = deaths.parent / f"out/.{name}.ptk-partial"
+                is_it = partial.exists() and os.path.samestat(partial.stat(), os.fstat(descriptor))
+                if is_it and len(deaths.read_text()) < times:
                     deaths.write_text(deaths.read_text() + "x")
                     os.kill(os.getpid(), signal.SIGKILL)
                 original(descriptor)
@@ -138,11 +140,12 @@ def test_stopping_is_quiet_and_leaves_only_whole_files(number, trained_on_tiles,
     job = subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True, start_new_session=True)
     while job.poll() is None and not Path("out/0.laz").exists():
         time.sleep(0.02)
-    Path("out/.3.laz.1.partial").touch()
+    for left_by_a_kill in (".3.laz.ptk-partial", ".3.laz.ptk-lock"):
+        Path("out", left_by_a_kill).touch()
     os.killpg(job.pid, number)
     assert "Traceback" not in job.communicate(timeout=60)[1]
     assert job.returncode == 128 + number
-    assert not list(Path("out").glob(".*.partial"))
+    assert not list(Path("out").glob(".*.ptk-*"))
     assert len(pyptk.read("out/0.laz")) == len(pyptk.read("in/0.laz"))
 
 

@@ -23,8 +23,9 @@ import json, sys, pyptk, safetensors.torch
 from pyptk.engine.trainer import Trainer
 
 def fit(self, *arguments, original=Trainer.fit):
-    original(self, *arguments)
+    state = original(self, *arguments)
     safetensors.torch.save_file(self._model.state_dict(), f"rank-{self._learner.runner.ranks.own}")
+    return state
 
 Trainer.fit = fit
 run = pyptk.train(**json.loads(sys.argv[1]))

@@ -10,7 +10,7 @@ import pytest
 import pyptk
 from pyptk import io
 from pyptk.errors import DataError
-from pyptk.io import edits, las_records, text
+from pyptk.io import atomic, edits, las_records, text
 
 SIZE = 50
 POINTS = np.random.default_rng(0).integers(0, 4000, (SIZE, 3)) / 4
@@ -109,7 +109,9 @@ def rewrite(source, target, upgrade=False, **fields):
         done += len(chunk)
         return {name: np.resize(cycle, done)[done - len(chunk) :] for name, cycle in fields.items()}
 
-    io.writer(Path(source), Path(target), io.Edit(fields, upgrade))(values)
+    write = io.writer(Path(source), Path(target), io.Edit(fields, upgrade))
+    with atomic.replacing(Path(target)) as partial:
+        write(values, partial)
     return pyptk.read(target)
 
 
