@@ -7,7 +7,7 @@ PIP := $(IN_VENV) pip install --quiet --constraint constraints.txt
 CPP := $(shell find core plugins tests -name '*.cpp' -o -name '*.hpp')
 NATIVE := CMakeLists.txt $(shell find core plugins -name '*.?pp' -o -name '*.cmake' -o -name CMakeLists.txt)
 
-.PHONY: demo test setup lint format check-wheel bench gpu
+.PHONY: demo test setup lint format check-wheel bench gpu sanitize hard-use docs
 
 demo: setup
 	$(IN_VENV) ptk demo
@@ -17,6 +17,19 @@ test: setup
 	$(IN_VENV) cmake --build build/core-tests
 	$(IN_VENV) ctest --test-dir build/core-tests --output-on-failure
 	$(IN_VENV) OMP_WAIT_POLICY=passive pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+
+sanitize: .venv/.tools
+	$(IN_VENV) cmake -S tests/core -B build/sanitized -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
+	  -DCMAKE_CXX_FLAGS="-O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+	$(IN_VENV) cmake --build build/sanitized --target core_tests
+	build/sanitized/core_tests
+
+hard-use: setup
+	$(IN_VENV) pytest tests/hard_use --numprocesses 2 --fuzz-seconds 600 --kills 50 -rP
+
+docs: setup
+	$(IN_VENV) python -m ptk_cli.reference > docs/commands.md
+	$(IN_VENV) mkdocs build --strict --quiet
 
 setup: .venv/.built
 

@@ -91,7 +91,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
 
 def listed(names: Iterable[object], most: int = 5) -> str:
     """The first few names, and how many more there are."""
-    texts = [str(name) for name in names]
+    texts = [str(name)[:160] for name in names]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
 
 

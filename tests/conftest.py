@@ -50,6 +50,11 @@ TINY_SCENES = {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fuzz-seconds", type=float, default=0, help="for each parser; default: 250 files each")
+    parser.addoption("--kills", type=int, default=2, help="of each of the four jobs")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("no CUDA device")

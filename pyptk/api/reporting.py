@@ -11,6 +11,7 @@ from pyptk.contracts.card import Card
 from pyptk.contracts.dataset import Dataset
 from pyptk.engine.predictor import Predictor
 from pyptk.engine.run_folder import RunFolder, RunState, toml_text
+from pyptk.errors import listed
 from pyptk.io import atomic
 from pyptk.tasks import Scores
 from pyptk.tasks.gallery import Gallery
@@ -77,5 +78,5 @@ def report_evaluation(
 
 
 def _facts(card: Card) -> list[str]:
-    features = ", ".join(feature.name for feature in card.data.features) or "positions only"
+    features = listed((feature.name for feature in card.data.features), 3) or "positions only"
     return [f"features: {features}", *([f"{card.steps_done:,} training steps"] if card.steps_done else [])]

@@ -1,6 +1,7 @@
 """The run folder, and the checkpoint in it."""
 
 import importlib.util
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -165,7 +166,8 @@ def model_path(path: Path) -> Path:
 
 
 def toml_text(table: dict[str, Any]) -> str:
-    return tomli_w.dumps(_without_none(table))
+    """With each list on one line, which tomli_w has no option for. Its strings never hold a line break."""
+    return re.sub(r",\n +", ", ", re.sub(r"(?<=\[)\n +|,\n *(?=\])", "", tomli_w.dumps(_without_none(table))))
 
 
 def _without_none(table: dict[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,8 @@
 """NumPy's .npy and .npz files. Pickled objects are never loaded. An .npz file is read whole."""
 
-import zipfile
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -25,8 +22,11 @@ _VECTORS = {
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
     try:
-        yield
-    except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+        with np.errstate(over="raise"):
+            yield
+    except OSError:
+        raise
+    except Exception as error:  # NumPy lets through whatever zipfile and Python's own parser raise.
         raise DataError("Not a whole NumPy file of plain numbers. Save an (N, 3) array with numpy.save.") from error
 
 

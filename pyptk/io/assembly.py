@@ -18,6 +18,9 @@ _ROWS_IN_CACHE = 1 << 17
 def assembled(pieces: Iterable[Any], count: int, convert: Callable[[Any], dict[str, NDArray[Any]]]) -> PointCloud:
     """pieces: one or more, of `count` rows in all. convert: from a slice of one to its columns, with x, y and any z."""
 
+    convert = np.errstate(invalid="ignore", over="ignore")(convert)  # Damaged numbers become NaN or infinite.
+
+    @np.errstate(invalid="ignore")
     def fill(piece: Any, offset: int, first: int) -> None:
         for name, values in convert(piece[first : first + _ROWS_IN_CACHE]).items():
             targets[name][offset + first : offset + first + len(values)] = values

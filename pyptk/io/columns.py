@@ -66,11 +66,13 @@ def named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> dict[str,
     return fields
 
 
+@np.errstate(invalid="ignore")  # A signalling NaN is a NaN like any other.
 def from_named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> PointCloud:
     fields = named(headings, columns)
     return PointCloud(np.column_stack([fields.pop(axis) for axis in "xyz" if axis in fields]), fields)
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def guessed_names(table: NDArray[Any]) -> list[str]:
     """For a table (N, C) with positions first. Three further columns are normals or colours, if their values are.
 

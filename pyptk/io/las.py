@@ -1,6 +1,7 @@
 """LAS and LAZ, of any version and point format, through laspy. COPC is read like any LAZ."""
 
 import copy
+import io
 import logging
 import struct
 from collections.abc import Collection, Iterable, Iterator
@@ -14,7 +15,7 @@ import numpy as np
 
 from pyptk.cloud import LABEL_FIELD, PointCloud
 from pyptk.errors import DataError, first_line
-from pyptk.io import columns, edits, las_records
+from pyptk.io import columns, edits, las_records, las_sizes
 from pyptk.io.assembly import assembled
 
 log = logging.getLogger(__name__)
@@ -29,11 +30,13 @@ _READ_AT_ONCE = 800_000
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     try:
+        las_sizes.check(path)
         with laspy.open(path) as reader:
+            _names(reader.header.point_format)  # Fails on a damaged description of the extra bytes.
             yield reader
     except DataError:
         raise
-    except (laspy.LaspyException, lazrs.LazrsError, ValueError, struct.error, MemoryError) as error:
+    except (laspy.LaspyException, lazrs.LazrsError, ValueError, struct.error, MemoryError, ArithmeticError) as error:
         raise DataError(f"Not a whole LAS or LAZ file ({first_line(error)}).") from error
 
 
@@ -79,8 +82,32 @@ def frame(path: Path) -> edits.Frame:
 
 def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     with _opened(path) as reader:
-        original = reader.header
         records, extended = las_records.raw_records(path)
+        header, targets = _edited_header(path, reader.header, records, edit)
+        laspy.LasWriter(io.BytesIO(), header, False, encoding_errors="ignore")  # Fails now, if it would later.
+
+    def write(target: BinaryIO, new_values: edits.NewValues) -> None:
+        try:
+            with laspy.LasWriter(target, header, suffix == ".laz", closefd=False, encoding_errors="ignore") as output:
+                for points in _pieces(path):
+                    values = new_values(_cloud([points], len(points), points.point_format, None))
+                    edited = _converted(points, header)
+                    for name, heading in targets.items():
+                        edited[heading or name] = values[name]
+                    output.write_points(edited)
+                if kept := [record for record in extended if record.user_id != las_records.COPC]:
+                    output.write_evlrs(laspy.vlrs.vlrlist.VLRList(kept))
+        except (lazrs.LazrsError, laspy.LaspyException):
+            target.write(bytes(1 << 20))  # lazrs hides why a write failed, and this raises it: a full disk, say.
+            raise
+
+    return write
+
+
+def _edited_header(
+    path: Path, original: Any, records: list[Any], edit: edits.Edit
+) -> tuple[Any, dict[str, str | None]]:
+    """The copy's header, and `Edit.targets`."""
     if original.global_encoding.waveform_data_packets_internal and original.point_format.has_waveform_packet:
         raise DataError("It holds waveforms, which cannot be carried over. Move them to a .wdp file first.")
     header = copy.deepcopy(original)
@@ -102,19 +129,7 @@ def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     header.vlrs[:] = las_records.carried(
         records, original.point_format, {name: edit.fields[name].dtype for name in added}, set(targets.values())
     )
-
-    def write(target: BinaryIO, new_values: edits.NewValues) -> None:
-        with laspy.LasWriter(target, header, suffix == ".laz", closefd=False, encoding_errors="ignore") as output:
-            for points in _pieces(path):
-                values = new_values(_cloud([points], len(points), points.point_format, None))
-                edited = _converted(points, header)
-                for name, heading in targets.items():
-                    edited[heading or name] = values[name]
-                output.write_points(edited)
-            if kept := [record for record in extended if record.user_id != las_records.COPC]:
-                output.write_evlrs(laspy.vlrs.vlrlist.VLRList(kept))
-
-    return write
+    return header, targets
 
 
 def _make_room(header: Any, edit: edits.Edit, name: str, heading: str) -> None:

@@ -9,10 +9,11 @@ import laspy
 import numpy as np
 from laspy.vlrs import known
 
+from pyptk.errors import DataError
 from pyptk.io.edits import Frame
 
 COPC = "copc"
-_LASZIP = "laszip encoded"
+LASZIP = "laszip encoded"
 _EXTRA_BYTES = ("LASF_Spec", 4)
 _DESCRIPTOR_BYTES = 192
 _EXTRA_TYPES = ("", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")
@@ -35,17 +36,23 @@ def raw_records(path: Path) -> tuple[list[Any], list[Any]]:
     """The records before the points and those after, unparsed: laspy writes the ones that it knows in its own way."""
     with path.open("rb") as file:
         header = file.read(375)
-        size, _, count = struct.unpack_from("<HII", header, 94)
+        size, points, count = struct.unpack_from("<HII", header, 94)
         start, extended = struct.unpack_from("<QI", header, 235) if header[25] >= 4 else (0, 0)
-        return _records(file, size, count, "<2x16sHH32s"), _records(file, start, extended, "<2x16sHQ32s")
+        before = _records(file, range(size, points), count, "<2x16sHH32s")
+        return before, _records(file, range(start, path.stat().st_size), extended, "<2x16sHQ32s")
 
 
-def _records(file: BinaryIO, start: int, count: int, layout: str) -> list[Any]:
-    file.seek(start)
+def _records(file: BinaryIO, room: range, count: int, layout: str) -> list[Any]:
+    def take(size: int) -> bytes:
+        if file.tell() + size > room.stop:
+            raise DataError(f"Not a whole LAS or LAZ file: its {count:,} variable-length records do not fit in it.")
+        return file.read(size)
+
+    file.seek(min(room.start, room.stop))
     records = []
     for _ in range(count):
-        user, number, size, description = struct.unpack(layout, file.read(struct.calcsize(layout)))
-        records.append(laspy.VLR(_text(user), number, _text(description), file.read(size)))
+        user, number, size, description = struct.unpack(layout, take(struct.calcsize(layout)))
+        records.append(laspy.VLR(_text(user), number, _text(description), take(size)))
     return records
 
 
@@ -57,7 +64,7 @@ def carried(
     records: Sequence[Any], point_format: Any, added: Mapping[str, np.dtype[Any]], changed: Collection[str | None]
 ) -> list[Any]:
     """The records for a copy that has the `added` fields, and new values in those `changed`."""
-    kept = [record for record in records if record.user_id not in (COPC, _LASZIP)]
+    kept = [record for record in records if record.user_id not in (COPC, LASZIP)]
     place = next((place for place, one in enumerate(kept) if (one.user_id, one.record_id) == _EXTRA_BYTES), None)
     described = place is not None and point_format.num_extra_bytes
     descriptors = bytearray(kept[place].record_data if place is not None and described else b"")

@@ -10,6 +10,7 @@ from pyptk.errors import DataError
 from pyptk.io.rows import text_faces, text_table
 
 _KEYWORD = re.compile(r"(?:ST)?C?N?OFF", re.IGNORECASE)
+_COUNT = re.compile(r"[0-9]{1,18}")
 
 
 def read(path: Path) -> PointCloud:
@@ -24,7 +25,7 @@ def read(path: Path) -> PointCloud:
     counts, start = lines[0].lstrip()[keyword.end() :].split(), 1
     if not counts and len(lines) > 1:
         counts, start = lines[1].split(), 2
-    if len(counts) < 2 or not (counts[0].isdecimal() and counts[1].isdecimal()):
+    if len(counts) < 2 or not all(map(_COUNT.fullmatch, counts[:2])):
         raise DataError(f"Line {numbers[start - 1]} should give the numbers of vertices and faces.")
     middle = start + int(counts[0])
     end = middle + int(counts[1])

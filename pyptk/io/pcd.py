@@ -17,6 +17,11 @@ from pyptk.io import columns, edits
 from pyptk.io.records import Records, header_lines, line_ending
 
 _PADDING = "_"
+_TYPES = {code: f"<{code}" for code in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")}
+_LARGEST_POINT = 1 << 16
+_USUAL = {"SIZE": "4", "TYPE": "F", "COUNT": "1"}
+"""For each field, in an old header that lacks the line."""
+_DESCRIBING = (b"FIELDS", b"COLUMNS", b"SIZE", b"TYPE")
 _MOST_LZF_GAIN = 100
 """LZF turns at most 264 bytes into 3."""
 
@@ -33,14 +38,12 @@ def _read_header(file: BinaryIO) -> _Header:
     entries = {words[0].upper(): words[1:] for line in lines if (words := line.decode(errors="replace").split())}
     try:
         names = entries.get("FIELDS") or entries["COLUMNS"]
-        sizes, kinds, counts = (
-            entries.get(key, [usual] * len(names)) for key, usual in (("SIZE", "4"), ("TYPE", "F"), ("COUNT", "1"))
-        )
+        sizes, kinds, counts = (entries.get(key, [usual] * len(names)) for key, usual in _USUAL.items())
         dtype = np.dtype(
             [
                 (
                     f"{name}{place}" if name == _PADDING else name,
-                    f"<{kind.lower()}{size}",
+                    _TYPES[kind.lower() + size],
                     (int(count),) if count != "1" else (),
                 )
                 for place, (name, size, kind, count) in enumerate(zip(names, sizes, kinds, counts, strict=True))
@@ -52,8 +55,7 @@ def _read_header(file: BinaryIO) -> _Header:
         encoding = entries["DATA"][0].lower()
         if (
             count < 0
-            or not dtype.itemsize
-            or set("".join(kinds).upper()) - set("FIU")
+            or not 0 < dtype.itemsize <= _LARGEST_POINT
             or encoding not in ("ascii", "binary", "binary_compressed")
         ):
             raise ValueError
@@ -70,8 +72,9 @@ def _body(file: BinaryIO, header: _Header) -> BinaryIO:
         return file
     try:
         packed, size = struct.unpack("<II", file.read(8))
-        fits = size == count * dtype.itemsize and size <= _MOST_LZF_GAIN * packed
-        data = lzf.decompress(file.read(packed), size) if fits else None
+        block = file.read()[:packed]
+        fits = size == count * dtype.itemsize and size <= _MOST_LZF_GAIN * len(block)
+        data = lzf.decompress(block, size) if fits else None
     except (struct.error, ValueError):
         data = None
     if data is None or len(data) != count * dtype.itemsize:
@@ -109,15 +112,23 @@ def chunks(path: Path, fields: Collection[str] | None) -> Iterator[PointCloud]:
         yield from (_cloud(piece) for piece, _ in header.records.pieces(_body(file, header)))
 
 
+def _keyword(line: bytes) -> bytes:
+    return b"".join(line.upper().split()[:1])
+
+
 def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     with path.open("rb") as file:
         header = _read_header(file)
     change = edits.StructuredEdit(header.records.dtype, edit)
-    lines = header.lines.copy()
+    lines, fields = header.lines.copy(), len(header.records.dtype)
+    for key, usual in _USUAL.items() if change.added else ():
+        if key.encode() not in map(_keyword, lines):
+            after = max(number for number, line in enumerate(lines) if _keyword(line) in _DESCRIBING)
+            lines.insert(after + 1, " ".join([key, *[usual] * fields]).encode() + line_ending(lines[after]))
     for name, kind in change.added.items():
         words = {b"FIELDS": name, b"COLUMNS": name, b"SIZE": kind.itemsize, b"TYPE": kind.kind.upper(), b"COUNT": 1}
         for number, line in enumerate(lines):
-            if word := words.get(b"".join(line.upper().split()[:1])):
+            if word := words.get(_keyword(line)):
                 lines[number] = line.rstrip() + f" {word}".encode() + line_ending(line)
 
     def write(target: BinaryIO, new_values: edits.NewValues) -> None:

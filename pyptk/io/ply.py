@@ -26,6 +26,7 @@ _TYPES = {
     "float": "f4",
     "double": "f8",
 }
+_SIZED_TYPES = {np.dtype(code).name: code for code in (*_TYPES.values(), "i8", "u8", "f2")}
 
 
 @dataclass
@@ -61,8 +62,8 @@ class _Reader:
                 raise ValueError
             self._elements.append(_Element(words[0], int(words[1]), number))
         elif keyword == "property":
-            kinds = [np.dtype(_TYPES.get(kind, kind)) for kind in words[words[0] == "list" : -1]]
-            if not self.encoding or not kinds or any(kind.kind not in "fiu" for kind in kinds):
+            kinds = [np.dtype(_TYPES.get(kind) or _SIZED_TYPES[kind]) for kind in words[words[0] == "list" : -1]]
+            if not self.encoding or not kinds:
                 raise ValueError
             self._elements[-1].properties[words[-1]] = [kind.newbyteorder(self.byte_order) for kind in kinds]  # type: ignore[arg-type]
             self._elements[-1].last_line = number

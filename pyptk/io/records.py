@@ -50,17 +50,23 @@ class Records:
         as_cloud: Callable[[NDArray[Any]], PointCloud],
         new_values: edits.NewValues,
     ) -> None:
-        starts = dict(zip(self.dtype.names or (), itertools.accumulate(self._widths(), initial=0), strict=False))
+        starts = dict(zip(self.dtype.names or (), self._starts(), strict=False))
         columns = {name: starts.get(heading) for name, heading in change.headings.items()}
         for records, lines in self.pieces(source):
             values = new_values(as_cloud(records))
             if self.first_line is None:
                 target.write(change.apply(records, values).tobytes())
-            else:
-                target.write(edits.edited_rows(b"".join(lines), " ", columns, values))
+                continue
+            text = b"".join(lines)
+            if change.added and _count_words(text) != len(lines) * sum(self._widths()):
+                raise DataError("Its rows have more values than its header declares, so no field can be added.")
+            target.write(edits.edited_rows(text, " ", columns, values))
 
     def _widths(self) -> list[int]:
         return [int(np.prod(self.dtype[name].shape)) for name in self.dtype.names or ()]
+
+    def _starts(self) -> Iterator[int]:
+        return itertools.accumulate(self._widths(), initial=0)
 
     def _parsed(self, lines: list[bytes], first_line: int) -> NDArray[Any]:
         """Floats stay float64, whatever their declared size: the text may hold more digits."""
@@ -73,7 +79,14 @@ class Records:
         if table is None:
             decoded = [line.decode("latin-1") for line in lines]
             table = text_table(decoded, numbers, width, np.float64, f"{width} numbers")
-        records: NDArray[Any] = recfunctions.unstructured_to_structured(table, wide)
+        with np.errstate(invalid="ignore"):
+            records: NDArray[Any] = recfunctions.unstructured_to_structured(table, wide)
+        for name, start, width in zip(wide.names or (), self._starts(), self._widths(), strict=False):
+            if wide[name].base.kind != "f":
+                written = table[:, start : start + width].reshape(records[name].shape)
+                records[name][np.isnan(written)] = 0
+                for row in np.nonzero((records[name] != written) & ~np.isnan(written))[0][:1]:
+                    raise DataError(f"Line {numbers[row]}: '{name}' is declared {wide[name].base}, and is not one.")
         return records
 
     def _check_count(self, found: int, expected: int) -> None:
@@ -98,6 +111,12 @@ def _regular_table(lines: list[bytes], width: int) -> NDArray[np.float64] | None
     except pyarrow.ArrowException:
         return None
     return np.column_stack([column.to_numpy() for column in table.columns]) if len(table) == len(lines) else None
+
+
+def _count_words(text: bytes) -> int:
+    letters = np.frombuffer(b" " + text, np.uint8)
+    blank = (letters == ord(" ")) | ((letters >= ord("\t")) & (letters <= ord("\r")))
+    return int(np.count_nonzero(blank[:-1] > blank[1:]))
 
 
 def filled_lines(file: BinaryIO, count: int) -> list[bytes]:

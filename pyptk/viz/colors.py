@@ -20,7 +20,7 @@ class Key(NamedTuple):
 
 
 NO_VALUE = Key("none", "#c9ccd1")
-RIGHT, WRONG, NOT_SCORED = Key("right", "#9db8c9"), Key("wrong", "#e8262f"), Key("not scored", "#ece9e2")
+RIGHT, WRONG, NOT_SCORED = Key("right", "#9db8c9"), Key("wrong", "#e0115f"), Key("not scored", "#ece9e2")
 RAMP = ("#3b2a78", "#2d6aa3", "#1fa49a", "#7fcf5b", "#fbe64b")
 
 # The names are those of LAS 1.4. It prescribes no colours, so these are the customary ones.

@@ -112,7 +112,7 @@ class Viewer:
     def _aim(self, turn: float, tilt: float) -> None:
         camera = self._server.initial_camera
         away = np.array([math.sin(turn) * math.cos(tilt), math.cos(turn) * math.cos(tilt), -math.sin(tilt)])
-        camera.position, camera.look_at, camera.fov = -2.3 * _WIDTH * away, (0, 0, 0), math.radians(35)
+        camera.position, camera.look_at, camera.fov = -2.05 * _WIDTH * away, (0, 0, 0), math.radians(35)
 
     def _show(self) -> None:
         """One node for each entry of the legend. A colouring that has none keeps those of the classes."""
