@@ -3,19 +3,21 @@
 import dataclasses
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks import inputs
+from benchmarks import browser, inputs
 from benchmarks.processes import ptk
 from benchmarks.timing import Cost, Row
 from ptk_datasets import solids, town
 from pyptk import registry
 
 _SMALL_SCENE = 10_000
+_VIEW = "ptk view, until on screen"
 _BRIEF = ("--set=train.steps=10", "--votes=1")
 
 
@@ -56,13 +58,17 @@ def rows(choice: inputs.Choice) -> Iterator[Row]:
 
     large = {
         "info": ("info", "scene.laz"),
+        "view --png": ("view", "scene.laz", "--png", "out/scene.png"),
         "train, 10 steps": ("train", "convpoint-seg", "scene.laz", *_BRIEF, device, "-o", "out"),
         "evaluate": ("evaluate", labeller, "scene.laz", "--split=train", device),
         "predict": ("predict", labeller, "scene.laz", device, "-o", "out/scene.laz"),
     }
     wanted = {name: arguments for name, arguments in large.items() if choice.wants(f"ptk {name}, scene")}
-    for size in (_SMALL_SCENE, *choice.large_sizes) if wanted else ():
+    viewed = browser.CHROMIUM and choice.wants(_VIEW)
+    for size in (_SMALL_SCENE, *choice.large_sizes) if wanted or viewed else ():
         _apart(_save_scene, choice, size)
+        if viewed:
+            yield Row(_VIEW, size, _until_on_screen("scene.laz"))
         for name, arguments in wanted.items():
             row = Row(f"ptk {name}, scene", size, _cold(*arguments))
             alone = {"one thread": _cold(*arguments, OMP_NUM_THREADS="1")} if (name, size) == ("predict", 10**6) else {}
@@ -73,6 +79,15 @@ def _cold(*arguments: object, **environment: str) -> Cost:
     for folder in ("out", os.environ["PTK_CACHE"]):
         shutil.rmtree(folder, ignore_errors=True)
     return ptk(*arguments, **environment)
+
+
+def _until_on_screen(file: str) -> Cost:
+    with browser.opened() as chromium:
+        page, start = chromium.new_page(viewport=browser.WINDOW), time.perf_counter()
+        with browser.viewing(file) as url:
+            page.goto(url)
+            browser.wait_for_points(page)
+            return Cost(time.perf_counter() - start)
 
 
 def _apart(job, *arguments: object) -> None:

@@ -1,15 +1,13 @@
 """The benchmarks' own arithmetic and inputs. Nothing is timed here."""
 
 import importlib
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 
 @pytest.fixture
-def bench(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+def bench():
     return lambda name: importlib.import_module(f"benchmarks.{name}")
 
 

@@ -14,7 +14,7 @@ _OUTER_SHARE = 0.02
 
 
 class Thinner:
-    """Keeps one point for each voxel of the chunks that it is given, and grows the voxels until `most` are left."""
+    """Keeps one point for each voxel of the chunks that it is given, and grows the voxels to keep at most `most`."""
 
     def __init__(self, most: int) -> None:
         self._most, self._size = most, 0.0
@@ -24,20 +24,25 @@ class Thinner:
     def add(self, chunk: PointCloud) -> None:
         self._kept.append(chunk.select(self._firsts(chunk.positions)) if self._size and len(chunk) else chunk)
         if sum(map(len, self._kept)) > 2 * self._most:
-            self._kept = [self.cloud()]
+            self._kept = [self._thinned(self._most // 2)]  # With room for what is still to come.
 
     def cloud(self) -> PointCloud:
+        return self._thinned(self._most)
+
+    def _thinned(self, most: int) -> PointCloud:
         cloud = PointCloud.joined(self._kept)
-        if len(cloud) <= self._most:
+        if len(cloud) <= most:
             return cloud
         if not self._size:
-            low, high = bulk(cloud.positions)
+            low, high = bulk(cloud.positions[:: len(cloud) // _SAMPLED + 1])
             *_, width, length = np.sort(high - low)
-            self._size, self._origin = max(math.sqrt(width * length / self._most) / 2, length / self._most) or 1, low
+            self._size, self._origin = max(math.sqrt(width * length / most) * 0.8, length / most) or 1, low
+        else:
+            self._size *= math.sqrt(len(cloud) / most)
         rows = self._firsts(cloud.positions)
-        while len(rows) > self._most:
+        while len(rows) > most:
             # On a surface, the voxels fall with the square of their size.
-            self._size *= 1.1 * math.sqrt(len(rows) / self._most)
+            self._size *= 1.1 * math.sqrt(len(rows) / most)
             rows = rows[self._firsts(cloud.positions.take(rows, axis=0))]
         return cloud.select(rows)
 

@@ -1,4 +1,4 @@
-"""Checking the counts and lengths that a LAS file declares. laspy loops over them, and lazrs allocates them or aborts."""
+"""Checking the sizes that a LAS file declares. laspy loops over them, and lazrs allocates them or aborts."""
 
 import struct
 from pathlib import Path

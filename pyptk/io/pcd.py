@@ -120,7 +120,7 @@ def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     with path.open("rb") as file:
         header = _read_header(file)
     change = edits.StructuredEdit(header.records.dtype, edit)
-    lines, fields = header.lines.copy(), len(header.records.dtype)
+    lines, fields = header.lines.copy(), len(header.records.dtype.names or ())
     for key, usual in _USUAL.items() if change.added else ():
         if key.encode() not in map(_keyword, lines):
             after = max(number for number, line in enumerate(lines) if _keyword(line) in _DESCRIBING)

@@ -25,6 +25,8 @@ _WIDTH = 10.0
 """Of the cloud in the scene, which is what viser's controls are made for."""
 _SUN = np.array([-0.55, -0.3, 0.78], np.float32)
 _POLICY_VIOLATION = 1008
+_FIRST_POINTS, _FIRST_SECONDS = 80_000, 2.0
+"""Only so many are sent at first, since a slow link or a browser with no GPU takes long over a million."""
 
 
 class _Server(viser.ViserServer):
@@ -55,7 +57,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def check_address(host: str, port: int) -> None:
+def _check_address(host: str, port: int) -> None:
     """viser takes the next port if one is in use, and would wait for ever on a wrong host."""
     if not 0 <= port < 65000:
         raise UsageError(f"--port must be below 65000, not {port}.")
@@ -66,37 +68,48 @@ def check_address(host: str, port: int) -> None:
 
 
 class Viewer:
-    """Serves the exhibit at `url` until it is closed. hidden: the names of the legend's entries that start off."""
+    """Serves a page at `url` until it is closed. The page can load while what it will show is still being read."""
 
-    def __init__(self, exhibit: Exhibit, coloring: str, hidden: set[str], host: str, port: int) -> None:
-        self._exhibit, self._hidden, self._lock = exhibit, hidden, threading.Lock()
+    def __init__(self, host: str, port: int) -> None:
+        _check_address(host, port)
+        self._server = server = _Server(host, port)
+        name = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(host, host)
+        self.url = f"http://{f'[{name}]' if ':' in name else name}:{server.get_port()}"
+        server.scene.configure_environment_map(None)
+        server.scene.configure_default_lights(False, False)
+        gui = server.gui
+        gui.configure_theme(control_layout="fixed", control_width="medium", show_logo=False, show_share_button=False)
+        gui.set_panel_label("ptk view")
+        self._heading = gui.add_html(_block("Reading…"))
+        self._lock, self._refining = threading.Lock(), threading.Timer(_FIRST_SECONDS, self._refine)
+        self._nodes: list[tuple[Any, NDArray[np.intp]]] = []
+        self._legend: list[Any] = []
+        self._aim(raster.TURN, raster.TILT)
+
+    def present(self, exhibit: Exhibit, coloring: str, hidden: set[str]) -> None:
+        """Once. hidden: the names of the legend's entries that start off."""
+        self._exhibit, self._hidden, gui = exhibit, hidden, self._server.gui
         low, high = bulk(exhibit.points)
         points = (exhibit.points - (low + high) / 2) * np.float32(_WIDTH / ((high - low).max() or 1))
         flat = points.shape[1] == 2
         self._points = np.pad(points, ((0, 0), (0, flat)))
         self._light = np.ones((len(points), 1), np.float32) if flat else _sunlight(self._points)
         self._size = min(1.3 * spacing(points) or _WIDTH, _WIDTH / 40)
-        self._nodes: list[Any] = []
-        self._legend: list[Any] = []
+        self._stride = len(points) // _FIRST_POINTS + 1
+        if flat:
+            self._aim(0, math.radians(89.9))
 
-        self._server = server = _Server(host, port)
-        name = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(host, host)
-        self.url = f"http://{f'[{name}]' if ':' in name else name}:{server.get_port()}"
-        server.scene.configure_environment_map(None)
-        server.scene.configure_default_lights(False, False)
-        self._aim(0 if flat else raster.TURN, math.radians(89.9) if flat else raster.TILT)
-
-        gui = server.gui
-        gui.configure_theme(control_layout="fixed", control_width="medium", show_logo=False, show_share_button=False)
-        gui.set_panel_label("ptk view")
-        gui.add_html(_block(f"<b>{html.escape(_inert(exhibit.title))}</b><br>{exhibit.size}"))
-        self._choice = gui.add_dropdown("Colour by", list(exhibit.colorings), initial_value=coloring)
-        self._scale = gui.add_slider("Point size", 0.25, 4, 0.05, 1, marks=())
-        self._choice.on_update(lambda _: self._show())
-        self._scale.on_update(lambda _: self._resize())
-        self._show()
+        with self._server.atomic():
+            self._heading.content = _block(f"<b>{html.escape(_inert(exhibit.title))}</b><br>{exhibit.size}")
+            self._choice = gui.add_dropdown("Colour by", list(exhibit.colorings), initial_value=coloring)
+            self._scale = gui.add_slider("Point size", 0.25, 4, 0.05, 1, marks=())
+            self._choice.on_update(lambda _: self._show())
+            self._scale.on_update(lambda _: self._resize())
+            self._show()
+        self._server.on_client_connect(self._welcome)  # Also for those that are there already.
 
     def close(self) -> None:
+        self._refining.cancel()
         with contextlib.redirect_stdout(io.StringIO()):
             self._server.stop()
 
@@ -113,6 +126,8 @@ class Viewer:
         camera = self._server.initial_camera
         away = np.array([math.sin(turn) * math.cos(tilt), math.cos(turn) * math.cos(tilt), -math.sin(tilt)])
         camera.position, camera.look_at, camera.fov = -2.05 * _WIDTH * away, (0, 0, 0), math.radians(35)
+        for client in self._server.get_clients().values():
+            client.camera.position, client.camera.look_at = camera.position, (0, 0, 0)
 
     def _show(self) -> None:
         """One node for each entry of the legend. A colouring that has none keeps those of the classes."""
@@ -120,26 +135,26 @@ class Viewer:
             ways, server = self._exhibit.colorings, self._server
             coloring = ways[self._choice.value]()
             grouped = coloring if coloring.keys else self._exhibit.grouping()
-            for old in (*self._nodes, *self._legend):
+            for old in (*(node for node, _ in self._nodes), *self._legend):
                 old.remove()
             self._nodes, self._legend = [], []
             if coloring.span:
                 self._legend.append(server.gui.add_html(_ramp(*coloring.span)))
-            shaded = (coloring.colors * self._light).astype(np.uint8)
+            self._shaded = (coloring.colors * self._light).astype(np.uint8)
             swatches = []
             for place, key in enumerate(grouped.keys if grouped else [colors.NO_VALUE]):
-                rows = np.flatnonzero(grouped.groups == place) if grouped else slice(None)
+                rows = np.flatnonzero(grouped.groups == place) if grouped else np.arange(len(self._points))
                 node = server.scene.add_point_cloud(
                     f"/points-{place}",
-                    self._points[rows],
-                    shaded[rows],
-                    point_size=self._size * self._scale.value,
+                    self._points[rows[:: self._stride]],
+                    self._shaded[rows[:: self._stride]],
+                    point_size=self._point_size(),
                     point_shape="rounded",
                     precision="float32",
                     point_shading="flat",
                     visible=key.name not in self._hidden,
                 )
-                self._nodes.append(node)
+                self._nodes.append((node, rows))
                 if grouped:
                     swatches.append(self._add_switch(key, node, colored=grouped is coloring))
             self._legend.append(server.gui.add_html(f"<style>{''.join(swatches)}</style>"))
@@ -152,7 +167,7 @@ class Viewer:
         def _(event: object) -> None:
             with self._lock:
                 (self._hidden.discard if box.value else self._hidden.add)(key.name)
-                if node in self._nodes:
+                if any(node is shown for shown, _ in self._nodes):
                     node.visible = box.value
 
         self._legend.append(box)
@@ -162,8 +177,22 @@ class Viewer:
 
     def _resize(self) -> None:
         with self._lock:
-            for node in self._nodes:
-                node.point_size = self._size * self._scale.value
+            for node, _ in self._nodes:
+                node.point_size = self._point_size()
+
+    def _point_size(self) -> float:
+        return self._size * self._scale.value * math.sqrt(self._stride)
+
+    def _welcome(self, client: object) -> None:
+        with self._lock:
+            if self._stride > 1 and not self._refining.ident:
+                self._refining.start()
+
+    def _refine(self) -> None:
+        with self._lock, self._server.atomic():
+            self._stride = 1
+            for node, rows in self._nodes:
+                node.points, node.colors, node.point_size = self._points[rows], self._shaded[rows], self._point_size()
 
 
 def _sunlight(points: NDArray[np.float32]) -> NDArray[np.float32]:

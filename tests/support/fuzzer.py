@@ -122,7 +122,8 @@ def main(parser, seconds, seed=0):
             use(path)
         except DataError as error:
             refused += 1
-            assert len(str(error)) < 1500, error
+            if len(str(error)) > 1500:
+                raise
         except BaseException as error:  # Rust's panics are no Exception.
             ours = [frame for frame in traceback.extract_tb(error.__traceback__) if "pyptk" in frame.filename]
             if (fault := (type(error), (ours and f"{ours[-1].filename}:{ours[-1].lineno}") or "")) not in faults:

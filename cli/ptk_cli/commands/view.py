@@ -1,6 +1,7 @@
 import contextlib
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Annotated, Literal
@@ -55,6 +56,15 @@ def view(
     ptk view tile.laz --model run --color error
     ptk view labelled/ --hide ground --png picture.png
     """
+
+    def announce(url: str) -> None:
+        terminal.show(f"The view is at {url} until Ctrl-C.")
+        # With no display, Python would start a text browser in this terminal.
+        if browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}):
+            import webbrowser
+
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()  # Some browsers make it wait.
+
     viewer = pyptk.view(
         inputs,
         model=model,
@@ -72,17 +82,12 @@ def view(
         device=device,
         host=host,
         port=port,
+        on_listening=announce,
         overwrite=overwrite,
     )
     if viewer is None:
         terminal.show(f"The picture is {png}.")
         return
     with viewer, contextlib.suppress(KeyboardInterrupt):
-        terminal.show(f"The view is at {viewer.url} until Ctrl-C.")
-        # With no display, Python would start a text browser in this terminal.
-        if browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}):
-            import webbrowser
-
-            webbrowser.open(viewer.url)
         while True:
             time.sleep(3600)
