@@ -28,7 +28,7 @@ hard-use: setup
 	$(IN_VENV) pytest tests/hard_use --numprocesses 2 --fuzz-seconds 600 --kills 50 -rP
 
 docs: setup
-	$(IN_VENV) python -m ptk_cli.reference > docs/commands.md
+	$(IN_VENV) python docs/tools/commands.py > docs/commands.md
 	$(IN_VENV) mkdocs build --strict --quiet
 
 setup: .venv/.built

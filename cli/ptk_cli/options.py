@@ -40,7 +40,7 @@ MaxMemory = Annotated[
 ]
 Up = Annotated[
     Literal["x", "y", "z"] | None,
-    typer.Option(case_sensitive=False, help="The files' vertical axis. Default: that of the training data, or z."),
+    typer.Option(case_sensitive=False, help="The files' vertical axis. Default: a trained model's, or else z."),
 ]
 Votes = Annotated[int | None, typer.Option(metavar="N", help="Draws of each cloud to combine. Default: the recipe's.")]
 

@@ -28,7 +28,8 @@ def new_gallery(*, labels_points: bool) -> Gallery:
 def data_name(table: Mapping[str, Any] | Dataset) -> str:
     """Short, and fit for a folder's name."""
     table = {} if isinstance(table, Dataset) else table
-    return str(table.get("name") or Path(table.get("path") or "data").resolve().stem).rpartition(":")[2]
+    path = Path(table.get("path") or "data").resolve()
+    return str(table.get("name") or (path.name if path.is_dir() else path.stem)).rpartition(":")[2][:100]
 
 
 def report_run(folder: RunFolder, state: RunState, scores: Sequence[Scores], gallery: Gallery, devices: str) -> None:

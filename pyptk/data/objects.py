@@ -24,7 +24,9 @@ from pyptk.data.views.camera import Subject
 from pyptk.errors import DataError
 from pyptk.io import atomic
 
-_POOL_VERSION = 3
+_STRAY = 100
+"""Times the distance from the middle within which nine tenths of the points lie."""
+_POOL_VERSION = 4
 _WORTH_CACHING_BYTES = 1 << 18
 
 
@@ -36,7 +38,7 @@ class Pool:
     center, scale: what they were less, and were then divided by.
     fields: (P,) each; colours are in 0..1.
     digest: of the whole object, so that a copy under another name is recognised.
-    dropped: how many rows had no position.
+    dropped: how many rows had no position, or were strays.
     codes: the distinct values of the label field in the whole object, if that was asked for.
     subject: the mesh, if views of it are wanted instead of these points.
     up: for a view, the vertical in the camera's frame.
@@ -100,6 +102,7 @@ def _pool(cloud: PointCloud, size: int, wanted: Sequence[str], label_field: str 
         measured = np.einsum("nd,nd->n", points.positions, points.positions) > 0
         if 1 < len(points) - measured.sum() < len(points):
             points = points.select(measured)
+        points = _without_strays(points)
         dropped = len(cloud) - len(points)
     if not len(points):
         raise DataError("There is no point with a finite position.")
@@ -112,6 +115,16 @@ def _pool(cloud: PointCloud, size: int, wanted: Sequence[str], label_field: str 
     kept = {name: values.astype(np.float32) for name, values in points.fields.items()}
     codes = np.unique(fields.get(label_field or "", [])).astype(np.float64)
     return Pool((positions / scale).astype(np.float32), center, scale, kept, _digest(cloud), from_mesh, dropped, codes)
+
+
+def _without_strays(cloud: PointCloud) -> PointCloud:
+    """One far point would shrink the rest to a dot in the unit ball."""
+    if len(cloud) < 10:
+        return cloud
+    middle = np.median(cloud.positions[:: len(cloud) // 100 + 1], axis=0)
+    distances = np.abs(cloud.positions - middle) @ np.ones(len(middle))
+    usual = np.partition(distances, place := len(cloud) * 9 // 10 - 1)[place]
+    return cloud.select(distances <= _STRAY * usual) if 0 < _STRAY * usual < distances.max() else cloud
 
 
 def _digest(cloud: PointCloud) -> int:

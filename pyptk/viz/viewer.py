@@ -78,8 +78,9 @@ class Viewer:
         server.scene.configure_environment_map(None)
         server.scene.configure_default_lights(False, False)
         gui = server.gui
-        gui.configure_theme(control_layout="fixed", control_width="medium", show_logo=False, show_share_button=False)
+        gui.configure_theme(show_logo=False, show_share_button=False)
         gui.set_panel_label("ptk view")
+        gui.main_panel.dock_right()
         self._heading = gui.add_html(_block("Reading…"))
         self._lock, self._refining = threading.Lock(), threading.Timer(_FIRST_SECONDS, self._refine)
         self._nodes: list[tuple[Any, NDArray[np.intp]]] = []

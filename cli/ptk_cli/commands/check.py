@@ -9,7 +9,7 @@ from pyptk.errors import CheckError
 
 
 def check(
-    model: Annotated[str, typer.Argument(help="A model's name. ptk list shows them.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model's name. ptk list shows them.")],
     recipe: Annotated[str, typer.Option(metavar="NAME", help="Whose settings to build it with.")] = "default",
     overrides: options.Set = None,
     skip: Annotated[str, typer.Option(metavar="A,B", help="Checks that do not apply to this model.")] = "",

@@ -8,7 +8,7 @@ from ptk_cli import options, terminal
 
 
 def import_weights(
-    weights: Annotated[Path, typer.Argument(help="A PyTorch state dict or checkpoint.")],
+    weights: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="A PyTorch state dict or checkpoint.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: its name, ending in .safetensors.")
     ] = None,

@@ -6,7 +6,9 @@ from ptk_cli import options, terminal
 
 
 def list_plugins(
-    kind: Annotated[Literal["models", "layers", "datasets"] | None, typer.Argument(help="Only this kind.")] = None,
+    kind: Annotated[
+        Literal["models", "layers", "datasets"] | None, typer.Argument(metavar="KIND", help="Only this kind.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Show the installed models, layers and datasets."""

@@ -9,7 +9,7 @@ from ptk_cli import terminal
 
 
 def new_plugin(
-    name: Annotated[str, typer.Argument(help="The package will be ptk-plugin-NAME.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The package will be ptk-plugin-NAME.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to make it in.")] = Path(),
 ) -> None:
     """Start a package of your own, with a model, a layer, a dataset and tests."""

@@ -8,7 +8,9 @@ from ptk_cli import options, terminal
 
 
 def render(
-    meshes: Annotated[Path, typer.Argument(help="A mesh, a folder of meshes, or a folder of class folders.")],
+    meshes: Annotated[
+        Path, typer.Argument(metavar="MESHES", help="A mesh, a folder of meshes, or a folder of class folders.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to make.")] = Path("views"),
     views: Annotated[
         int | None, typer.Option(metavar="N", help="For each mesh; more in classes with fewer meshes. Default: 200.")

@@ -10,7 +10,7 @@ from ptk_cli import options, terminal
 def submission(
     model: options.TrainedModel,
     dataset: Annotated[
-        str | None, typer.Argument(help="A dataset's name. Default: the one it was trained with.")
+        str | None, typer.Argument(metavar="DATASET", help="A dataset's name. Default: the one it was trained with.")
     ] = None,
     data: options.Data = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write.")] = Path("submission"),

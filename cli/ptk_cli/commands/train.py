@@ -16,9 +16,10 @@ def _option(metavar: str, meaning: str) -> Any:
 
 
 def train(
-    model: Annotated[str | None, typer.Argument(help="A model's name. ptk list shows them.")] = None,
+    model: Annotated[str | None, typer.Argument(metavar="MODEL", help="A model's name. ptk list shows them.")] = None,
     dataset: Annotated[
-        str | None, typer.Argument(help="A dataset's name, or a folder of tiles or of class folders.")
+        str | None,
+        typer.Argument(metavar="DATASET", help="A dataset's name, or a folder of tiles or of class folders."),
     ] = None,
     data: options.Data = None,
     output: Annotated[

@@ -74,7 +74,7 @@ def warn_of_dropped_rows(objects: Iterable[tuple[Item, Pool]]) -> None:
     if affected := [(item, pool.dropped) for item, pool in objects if pool.dropped]:
         total = sum(count for _, count in affected)
         log.warning(
-            "Ignored %d rows with no position (not finite, or 0 0 0), in %s.",
+            "Ignored %d rows with no position (not finite, 0 0 0, or far from the rest), in %s.",
             total,
             listed((item for item, _ in affected), 3),
         )
