@@ -3,7 +3,6 @@
 // Points by their cell in a Lattice.
 
 #include <array>
-#include <numeric>
 #include <utility>
 
 #include "points.hpp"
@@ -21,49 +20,75 @@ inline double cell_number(double coordinate, const Lattice& lattice, int axis) {
   return (coordinate - lattice.origin[axis]) / lattice.size;
 }
 
-/// Calls found(i, cell) for each point, on any thread. Past the first `axes` axes, the cell's numbers are 0.
-template <class T, class Found>
-void for_each_cell(const Clouds<T>& cloud, const Lattice& lattice, int axes, Found found) {
-  require(cloud.batch == 1, "a grid is over one cloud");
-  require(lattice.size > 0 && std::isfinite(lattice.size), "size must be above 0");
-  if (cloud.size) check_points(cloud);
-  parallel_for(cloud.size, kGrain, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) {
-      const auto along = [&](int axis) {
-        const double number = axis < axes ? cell_number(cloud.data[i * cloud.dim + axis], lattice, axis) : 0;
-        require(std::abs(number) < kMostCells, "size is too small: the cloud spans over 2 billion cells");
-        const auto whole = static_cast<std::int32_t>(number);
-        return whole - (whole > number);
-      };
-      found(i, Cell{along(0), along(1), along(2)});
-    }
-  });
-}
-
 struct Member {
   Cell cell;
   Slot point;
 };
 
+/// One for each point, in order. Past the first `axes` axes, the cell's numbers are 0.
+template <class T>
+Buffer<Member> members_of(const Clouds<T>& cloud, const Lattice& lattice, int axes) {
+  require(cloud.batch == 1, "a grid is over one cloud");
+  require(lattice.size > 0 && std::isfinite(lattice.size), "size must be above 0");
+  if (cloud.size) check_points(cloud);
+  Buffer<Member> members(cloud.size);
+  parallel_for(cloud.size, kGrain / 4, [=, members = members.data()](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      for (int axis = 0; axis < 3; ++axis) {
+        const double number = axis < axes ? cell_number(cloud.data[i * cloud.dim + axis], lattice, axis) : 0;
+        require(std::abs(number) < kMostCells, "size is too small: the cloud spans over 2 billion cells");
+        const auto whole = static_cast<std::int32_t>(number);
+        members[i].cell[axis] = whole - (whole > number);
+      }
+      members[i].point = static_cast<Slot>(i);
+    }
+  });
+  return members;
+}
+
+/// A stable counting sort: calls put(i, place) for each i, on any thread. Returns where each pile ends.
+template <class PileOf, class Put>
+std::vector<Index> deal(Index count, Index piles, PileOf pile_of, Put put) {
+  const Index grain = std::max(kGrain, count / (4 * thread_count()) + 1);
+  std::vector<std::vector<Index>> places(count / grain + 1, std::vector<Index>(piles));
+  parallel_for(count, grain, [&](Index begin, Index end) {
+    std::vector<Index> counts(piles);
+    for (Index i = begin; i < end; ++i) ++counts[pile_of(i)];
+    places[begin / grain] = counts;
+  });
+  std::vector<Index> ends(piles);
+  for (Index pile = 0, next = 0; pile < piles; ends[pile++] = next) {
+    for (auto& block : places) next += std::exchange(block[pile], next);
+  }
+  parallel_for(count, grain, [&](Index begin, Index end) {
+    std::vector<Index> next = places[begin / grain];
+    for (Index i = begin; i < end; ++i) put(i, next[pile_of(i)]++);
+  });
+  return ends;
+}
+
 /// Sorted by x, y, z and index. A radix sort, with as many passes as the cloud's extent needs.
 template <class T>
 Buffer<Member> sorted_by_cell(const Clouds<T>& cloud, const Lattice& lattice, int axes) {
   constexpr int kDigitBits = 11;
-  Buffer<Member> members(cloud.size), spare(cloud.size);
-  for_each_cell(cloud, lattice, axes,
-                [&](Index i, const Cell& cell) { members[i] = {cell, static_cast<Slot>(i)}; });
-  Eigen::AlignedBox<std::int32_t, 3> box;
-  for (const Member& member : members) box.extend(Point<std::int32_t>::Map(member.cell.data()));
+  Buffer<Member> members = members_of(cloud, lattice, axes), spare(cloud.size);
+  std::vector<Box<std::int32_t>> boxes(cloud.size / kGrain + 1);
+  parallel_for(cloud.size, kGrain, [&](Index begin, Index end) {
+    Box<std::int32_t> own;
+    for (Index i = begin; i < end; ++i) own.extend(Point<std::int32_t>::Map(members[i].cell.data()));
+    boxes[begin / kGrain] = own;
+  });
+  Box<std::int32_t> box;
+  for (const auto& one : boxes) box.extend(one);
   for (int axis = axes - 1; axis >= 0 && cloud.size; --axis) {
     const Index low = box.min()[axis], range = box.max()[axis] - low;
     for (int shift = 0; range >> shift; shift += kDigitBits) {
-      const auto digit = [=](const Member& member) {
-        return (member.cell[axis] - low) >> shift & ((1 << kDigitBits) - 1);
-      };
-      std::vector<Index> next(std::min<Index>(range >> shift, 1 << kDigitBits) + 2);
-      for (const Member& member : members) ++next[digit(member) + 1];
-      std::partial_sum(next.begin(), next.end(), next.begin());
-      for (const Member& member : members) spare[next[digit(member)]++] = member;
+      const Member* const from = members.data();
+      Member* const to = spare.data();
+      deal(
+          cloud.size, std::min<Index>((range >> shift) + 1, 1 << kDigitBits),
+          [=](Index i) { return (from[i].cell[axis] - low) >> shift & ((1 << kDigitBits) - 1); },
+          [=](Index i, Index place) { to[place] = from[i]; });
       members.swap(spare);
     }
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <numeric>
 #include <utility>
 
 #include "cells.hpp"
@@ -12,62 +13,57 @@
 namespace ptk {
 namespace {
 
-constexpr Index kFitsCache = 1 << 18, kAhead = 16;
+constexpr Index kAhead = 64, kMostPiles = 512;
 
-/// A hash set of cells that keeps each one's lowest point, and so ends the same whichever thread comes first.
-class FirstPoints {
- public:
-  FirstPoints(const Cell* cells, Index count) : cells_(cells), slots_(count + count / 2 + 1) {
-    parallel_for(slots_.size(), 16 * kGrain, [&](Index begin, Index end) {
-      for (Index slot = begin; slot < end; ++slot) slots_[slot].store(0, std::memory_order_relaxed);
-    });
+std::uint64_t hash_of(const Cell& cell) {
+  std::uint64_t hash = 0;
+  for (const std::uint32_t number : cell) hash = ((hash ^ (hash >> 32)) + number) * 0x9e3779b97f4a7c15;
+  return hash;
+}
+
+/// Gives each member the point of the first one in its cell.
+void follow_firsts(Member* members, Index count, Index piles) {
+  const std::uint64_t size = std::min<Index>(4 * count, kMostPoints) + 1;
+  std::vector<Slot> table(size, kMostPoints);
+  for (Index i = 0; i < count; ++i) {
+    // The hash's highest part chose the pile, and is the same for all.
+    std::uint64_t slot = (hash_of(members[i].cell) * piles >> 32) * size >> 32;
+    // A free slot stands for the member itself, so that only a collision takes a branch.
+    const auto held = [&] { return std::min(table[slot], static_cast<Slot>(i)); };
+    while (!same(members[held()].cell, members[i].cell)) slot = slot + 1 == size ? 0 : slot + 1;
+    members[i].point = members[table[slot] = held()].point;
   }
+}
 
-  /// What `add` reads first, and once that has come, what it reads next.
-  void prefetch_slot(Index point) const { hwy::Prefetch(&slots_[home(cells_[point])]); }
-  void prefetch_cell(Index point) const {
-    hwy::Prefetch(cells_ + std::max<Index>(first(home(cells_[point])), 0));
+/// Into piles by their cells. Writes each one's new place, and returns where each pile ends.
+std::vector<Index> pile_up(Buffer<Member>& members, Index piles, Index* places) {
+  const Index count = members.size();
+  if (piles == 1) {
+    std::iota(places, places + count, 0);
+    return {count};
   }
+  const Buffer<Member> given = std::exchange(members, Buffer<Member>(count));
+  const Member* const from = given.data();
+  return deal(
+      count, piles, [=](Index i) { return (hash_of(from[i].cell) >> 32) * piles >> 32; },
+      [=, to = members.data()](Index i, Index place) { to[places[i] = place] = from[i]; });
+}
 
-  /// Returns the slot of the point's cell.
-  Index add(Index point) {
-    const Cell& cell = cells_[point];
-    const auto entry = static_cast<std::uint32_t>(point + 1);  // 0 marks a free slot.
-    for (Index slot = home(cell);; slot = slot + 1 == static_cast<Index>(slots_.size()) ? 0 : slot + 1) {
-      std::uint32_t held = slots_[slot].load(std::memory_order_relaxed);
-      while (!held || same(cells_[held - 1], cell)) {
-        if (held && held < entry) return slot;
-        if (slots_[slot].compare_exchange_weak(held, entry, std::memory_order_relaxed)) return slot;
-      }
-    }
-  }
-
-  Index first(Index slot) const { return Index{slots_[slot].load(std::memory_order_relaxed)} - 1; }
-
- private:
-  Index home(const Cell& cell) const {
-    std::uint64_t hash = 0;
-    for (const std::uint32_t number : cell) hash = ((hash ^ (hash >> 32)) + number) * 0x9e3779b97f4a7c15;
-    return static_cast<Index>((hash >> 32) * slots_.size() >> 32);
-  }
-
-  const Cell* cells_;
-  Buffer<std::atomic<std::uint32_t>> slots_;
-};
-
-std::vector<Index> group(const Cell* cells, Index count, Index* groups) {
-  FirstPoints table(cells, count);
-  parallel_for(count, kGrain, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) {
-      if (count > kFitsCache && i + 2 * kAhead < end)
-        table.prefetch_slot(i + 2 * kAhead), table.prefetch_cell(i + kAhead);
-      groups[i] = table.add(i);
-    }
+/// Pile by pile, so that each hash table fits the cache.
+std::vector<Index> group(Buffer<Member> members, Index* groups) {
+  const Index count = members.size(), piles = std::min(count / kGrain + 1, kMostPiles);
+  const std::vector<Index> ends = pile_up(members, piles, groups);
+  parallel_for(piles, 1, [&](Index pile, Index) {
+    const Index begin = pile ? ends[pile - 1] : 0;
+    follow_firsts(members.data() + begin, ends[pile] - begin, piles);
   });
   std::atomic<Index> occupied{0};
   parallel_for(count, kGrain, [&](Index begin, Index end) {
     Index own = 0;
-    for (Index i = begin; i < end; ++i) own += (groups[i] = table.first(groups[i])) == i;
+    for (Index i = begin; i < end; ++i) {
+      hwy::Prefetch(&members[groups[std::min(i + kAhead, end - 1)]]);
+      own += (groups[i] = members[groups[i]].point) == i;
+    }
     occupied += own;
   });
   // Without a branch, which would be mispredicted about every other time.
@@ -76,7 +72,7 @@ std::vector<Index> group(const Cell* cells, Index count, Index* groups) {
   prefer_huge_pages(firsts.data(), occupied * sizeof(Index));
   firsts.resize(occupied + 1);
   for (Index i = 0, next = 0; i < count; ++i) {
-    hwy::Prefetch(groups + groups[std::min(i + 4 * kAhead, count - 1)]);
+    hwy::Prefetch(groups + groups[std::min(i + kAhead, count - 1)]);
     const Index first = std::exchange(groups[i], next);
     firsts[next] = i, groups[i] = groups[first];
     next += first == i;
@@ -101,9 +97,7 @@ std::array<double, 3> low_corner(Clouds<T> cloud) {
 
 template <class T>
 std::vector<Index> voxel_sample(Clouds<T> cloud, const Lattice& lattice, Index* voxels) {
-  Buffer<Cell> cells(cloud.size);
-  for_each_cell(cloud, lattice, cloud.dim, [&](Index i, const Cell& cell) { cells[i] = cell; });
-  return group(cells.data(), cloud.size, voxels);
+  return group(members_of(cloud, lattice, cloud.dim), voxels);
 }
 
 template <class T>

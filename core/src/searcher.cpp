@@ -95,7 +95,8 @@ void Searcher<T>::find_each(const Clouds<T>& queries, const Found& found) const 
       queries.size <= kMostPoints) {
     order = Partition<T>(queries, Partition<T>::kSmallLeaf).order;
   }
-  parallel_for(queries.size, columns_ && columns_->size >= kFitsCache ? 1 : 64, [&](Index begin, Index end) {
+  const Index grain = columns_ && columns_->size >= kFitsCache ? 1 : std::min<Index>(1024 / search_.k, 64);
+  parallel_for(queries.size, grain, [&](Index begin, Index end) {
     std::vector<Index> indices(search_.k);
     std::vector<T> squared(search_.k);
     for (Index i = begin; i < end; ++i) {

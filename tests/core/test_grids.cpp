@@ -21,7 +21,7 @@ std::vector<Index> cell_of(const TestCloud<double>& cloud, Index i, int axes) {
 TEST_CASE("voxel_sample keeps the first point of each voxel") {
   for (const Kind kind : kKinds) {
     for (const int dim : {2, 3}) {
-      const TestCloud<double> cloud(kind, 3000, dim);
+      const TestCloud<double> cloud(kind, dim == 2 ? 3000 : 40'000, dim);
       std::map<std::vector<Index>, Index> places;
       std::vector<Index> firsts, expected, voxels(cloud.size);
       for (Index i = 0; i < cloud.size; ++i) {
