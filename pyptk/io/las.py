@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 _UPGRADES = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
 """The LAS 1.4 point format that holds all the fields of each older one."""
 _SCAN_ANGLE_STEP = 0.006
-_READ_AT_ONCE = 800_000
-"""Sixteen of LAZ's usual chunks, which share out evenly among threads."""
+_READ_AT_ONCE = 3_200_000
+"""64 of LAZ's usual chunks, since threads idle at the end of each read."""
 
 
 @contextmanager
