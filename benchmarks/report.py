@@ -45,7 +45,9 @@ class Report:
             "memory": max(row.ours.megabytes, _NEGLIGIBLE_MEGABYTES)
             / max(before.ours.megabytes, _NEGLIGIBLE_MEGABYTES),
         }
-        return {what: factor ** (1 / math.log10(row.size / before.size)) for what, factor in factors.items()}
+        return {
+            what: factor ** (1 / math.log10(row.size / before.size)) for what, factor in factors.items() if factor > 0
+        }
 
 
 def _megabytes(cost: Cost) -> str:

@@ -41,13 +41,20 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _pieces(path: Path, size: int | None = None) -> Iterator[Any]:
+    """Each overwrites the last: laspy would spend a tenth of LAZ's time clearing new buffers, on one core."""
     with _opened(path) as reader:
-        count, size = reader.header.point_count, size or edits.CHUNK_POINTS
+        header, size = reader.header, size or edits.CHUNK_POINTS
+        count, codec = header.point_count, getattr(reader.point_source, "decompressor", None)
+        room = np.zeros(min(size, count), header.point_format.dtype())
         for first in range(0, max(count, 1), size):
-            points = reader.read_points(size)
-            if len(points) < min(size, count - first):
+            records = room[: count - first]
+            if codec:
+                codec.decompress_many(records.view(np.uint8))
+                yield laspy.ScaleAwarePointRecord(records, header.point_format, header.scales, header.offsets)
+            elif len(points := reader.read_points(size)) == len(records):
+                yield points
+            else:
                 raise DataError(f"It declares {count:,} points, but ends after {first + len(points):,}.")
-            yield points
 
 
 def _names(point_format: Any) -> dict[str, str]:
