@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _UPGRADES = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
 """The LAS 1.4 point format that holds all the fields of each older one."""
 _SCAN_ANGLE_STEP = 0.006
+_DAMAGE = (laspy.LaspyException, lazrs.LazrsError, ValueError, struct.error, MemoryError, ArithmeticError)
 _READ_AT_ONCE = 3_200_000
 """64 of LAZ's usual chunks, since threads idle at the end of each read."""
 
@@ -32,12 +33,22 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         las_sizes.check(path)
         with laspy.open(path) as reader:
-            _names(reader.header.point_format)  # Fails on a damaged description of the extra bytes.
+            _check_extra_fields(reader.header.point_format)
             yield reader
     except DataError:
         raise
-    except (laspy.LaspyException, lazrs.LazrsError, ValueError, struct.error, MemoryError, ArithmeticError) as error:
-        raise DataError(f"Not a whole LAS or LAZ file ({first_line(error)}).") from error
+    except BaseException as error:
+        # Damaged coding can make lazrs panic, with a class that cannot be imported and is no Exception.
+        if isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException":
+            raise DataError(f"Not a whole LAS or LAZ file ({first_line(error)}).") from error
+        raise
+
+
+def _check_extra_fields(point_format: Any) -> None:
+    _names(point_format)  # Fails on some damaged descriptions.
+    for field in point_format.extra_dimensions:
+        if not field.name or (field.is_scaled and not np.isfinite([field.scales, field.offsets]).all()):
+            raise DataError("Not a whole LAS or LAZ file: an extra field lacks a name or a finite scale.")
 
 
 def _pieces(path: Path, size: int | None = None) -> Iterator[Any]:

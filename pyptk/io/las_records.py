@@ -18,6 +18,8 @@ _EXTRA_BYTES = ("LASF_Spec", 4)
 _DESCRIPTOR_BYTES = 192
 _EXTRA_TYPES = ("", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")
 _HAS_MIN_AND_MAX = 0b110
+_MOST_UNCLAIMED = 7
+"""Bytes in one descriptor. laspy takes the higher bits of that count for the flags of a scale and an offset."""
 
 # GeoTIFF's keys and values.
 _MODEL_TYPE, _GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT, _VERTICAL_CRS, _VERTICAL_UNIT = (
@@ -75,7 +77,9 @@ def carried(
     if added:
         # Bytes that no descriptor claims need one, or the new fields would be looked for in their place.
         for unclaimed in list(point_format.extra_dimensions)[len(starts) :]:
-            descriptors += _descriptor(unclaimed.name, 0, unclaimed.num_elements)
+            for first in range(0, unclaimed.num_elements, _MOST_UNCLAIMED):
+                size = min(unclaimed.num_elements - first, _MOST_UNCLAIMED)
+                descriptors += _descriptor(f"{unclaimed.name}{first or ''}", 0, size)
         descriptors += b"".join(_descriptor(name, _EXTRA_TYPES.index(kind.str[1:])) for name, kind in added.items())
     if descriptors and place is None:
         kept.append(laspy.VLR(*_EXTRA_BYTES, "Extra Bytes Record", bytes(descriptors)))

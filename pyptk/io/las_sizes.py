@@ -34,13 +34,13 @@ def check(path: Path) -> None:
         records, _ = las_records.raw_records(path)
         for record in records if point_format & _COMPRESSED and count else ():
             if record.user_id == las_records.LASZIP:
-                _check_chunks(file, size, start, point_size, record.record_data)
+                _check_chunks(file, size, start, point_size, count, record.record_data)
 
 
-def _check_chunks(file: BinaryIO, size: int, start: int, point_size: int, description: bytes) -> None:
+def _check_chunks(file: BinaryIO, size: int, start: int, point_size: int, count: int, description: bytes) -> None:
     coding = lazrs.LazVlr(description)
     items = list(struct.iter_unpack("<HH2x", description[34:]))
-    _require(sum(length for _, length in items) == point_size, "header")
+    _require(sum(length for _, length in items) == coding.item_size() == point_size, "header")
     if description[0] == 1:  # Not in chunks.
         return
     (table,) = _read(file, start, "<q")
@@ -48,8 +48,9 @@ def _check_chunks(file: BinaryIO, size: int, start: int, point_size: int, descri
     _require(start < table <= size - 8 and _read(file, table, "<4xI")[0] <= size, "table of chunks")
     file.seek(start)
     layers = sum(length if kind == _EXTRA_BYTES else _LAYERS.get(kind, 0) for kind, length in items)
-    place = start + 8
-    for points, length in lazrs.read_chunk_table(file, coding):
+    place, chunks = start + 8, lazrs.read_chunk_table(file, coding)
+    _require(sum(points for points, _ in chunks) >= count, "table of chunks")
+    for points, length in chunks:
         _require(place + length <= table and points * point_size <= _LARGEST_CHUNK, "table of chunks")
         if layers and points:
             _require(sum(_read(file, place + point_size + 4, f"<{layers}I")) <= length, "compressed data")

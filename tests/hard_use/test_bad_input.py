@@ -2,6 +2,7 @@ import struct
 from itertools import product
 from pathlib import Path
 
+import laspy
 import numpy as np
 import pytest
 import sample_files
@@ -43,6 +44,36 @@ def test_absurd_counts_in_a_las_header(name, place):
     path.write_bytes(data)
     with pytest.raises(DataError, match=name):
         pyptk.info(path)
+
+
+@pytest.mark.parametrize("size", [3, 8, 30])
+def test_labels_follow_any_number_of_undescribed_bytes(size):
+    data = laspy.LasData(laspy.LasHeader(point_format=1, version="1.2"))
+    data.xyz = [[1, 2, 3]]
+    data.write(path := Path("a.las"))
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<H", content, 105, 28 + size)
+    path.write_bytes(content + bytes(range(size)))
+    assert label(path).fields["added"].tolist() == [7]
+    assert Path("copy.las").read_bytes().endswith(bytes([*range(size), 7]))
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"depth", bytes(5)), (struct.pack("<d", 0.1), struct.pack("<d", np.nan))])
+def test_a_damaged_extra_field_is_refused(old, new):
+    sample_files.las(path := Path("a.las"))
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(DataError, match="extra field"):
+        pyptk.read(path)
+
+
+def test_a_panic_of_the_laz_codec_is_a_refusal(monkeypatch):
+    def panic(*arguments):
+        raise type("PanicException", (BaseException,), {})("index out of bounds")
+
+    sample_files.las(path := Path("a.laz"))
+    monkeypatch.setattr("lazrs.read_chunk_table", panic)
+    with pytest.raises(DataError, match="Not a whole"):
+        pyptk.read(path)
 
 
 @pytest.mark.skipif("not config.getoption('--fuzz-seconds')", reason="is part of make hard-use")
