@@ -18,6 +18,7 @@ _SEPARATORS = (",", ";", "\t", "|", BLANKS)
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d+|\.)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _COMMENT, _DIGIT = re.compile(COMMENT), re.compile(r"\d")
 _SAMPLED_ROWS = 40
+_MOST_NUMERIC_TITLES = 6
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def detect(lines: list[str]) -> Layout:
     rows = [cells for cells in rows if len(cells) == width]
     numeric = [column for column in range(width) if _holds_numbers([cells[column] for cells in rows])]
     first_row = _first_row(lines, separator, numeric, rows[-1])
+    _check_preamble(lines[:first_row], separator)
     numbers = [cells[column] for cells in rows for column in numeric]
     decimal = max(".,", key=lambda mark: sum(mark in number for number in numbers))
     heading_line, headings = _headings(lines[:first_row], separator, width)
@@ -94,6 +96,21 @@ def _first_row(lines: list[str], separator: str, numeric: list[int], typical: li
         if _count_numbers(cells) >= 2 and not is_title and cells not in pandas_headers:
             return number
     return 0
+
+
+def _check_preamble(preamble: list[str], separator: str) -> None:
+    """Rows with another separator, as in two files joined, must not pass for titles."""
+    for other in (one for one in _SEPARATORS if one != separator):
+        rows = [
+            (number, cells)
+            for number, line in enumerate(preamble, start=1)
+            if _count_numbers(cells := split(line, other)) >= 3 > _count_numbers(split(line, separator))
+        ]
+        if len(rows) > _MOST_NUMERIC_TITLES or any(_count_numbers(cells) == len(cells) for _, cells in rows):
+            raise DataError(
+                f"Line {rows[0][0]} is separated by {other!r}, and later ones by {separator!r}. "
+                "Use one separator, or start the line with # if it is no point."
+            )
 
 
 def _headings(preamble: list[str], separator: str, width: int) -> tuple[int, list[str] | None]:

@@ -106,3 +106,10 @@ def test_faults_name_the_file_and_the_cause(text, message):
 def test_a_field_and_its_alias_each_keep_their_own(asked, code):
     Path("a.csv").write_text("x,y,z,label,class\n1,2,3,77,2\n")
     assert pyptk.info("a.csv", label_field=asked)[0]["classes"] == {code: 1}
+
+
+@pytest.mark.parametrize("first", ["1,2,3\n", "p;1,5;2;3\n" * 7])
+def test_rows_with_another_separator_are_not_dropped_as_titles(first):
+    Path("a.txt").write_text(first + "4 5 6\n" * 30)
+    with pytest.raises(DataError, match="Line 1 is separated by"):
+        pyptk.read("a.txt")
