@@ -20,20 +20,36 @@ from pyptk.tasks import Classification, Task, task_named
 Overrides = Mapping[str, Any] | Sequence[str]
 """{"train.batch_size": 16}, or as typed after --set: ["train.batch_size=16"]."""
 
+_SLIPS = {
+    r"=\s*-?\d+,\d": "Write decimals with a point.",
+    r"\\": "Put a Windows path in 'single quotes'.",
+    r"=\s*(?!true|false)[^\W\d]|[“”]": 'Put text in "plain quotes".',
+}
+
 
 def read_config(path: Path) -> dict[str, Any]:
     """A TOML file, with its paths taken as relative to itself."""
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}.") from error
-    except ValueError as error:
-        raise DataError(f"{path}: not TOML in UTF-8: {error}.") from error
+    except UnicodeError as error:
+        raise DataError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise DataError(f"{path}: not TOML: {error}{_faulty_line(text, error)}") from error
     try:
         parse(Config, table)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     return with_absolute_paths(table, path.parent)
+
+
+def _faulty_line(text: str, error: Exception) -> str:
+    """With what would be invisible in it, and the remedy for the usual slips."""
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1 if number else -1][:80]
+    remedies = [remedy for slip, remedy in _SLIPS.items() if re.search(slip, line)]
+    return " ".join([f": {line!r}.", *remedies])
 
 
 def with_absolute_paths(table: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -246,3 +246,19 @@ def test_a_default_that_json_cannot_hold_is_left_to_the_factory(objects):
 
     registry.models.register("by-kind", factory)
     assert isinstance(pyptk.load(pyptk.train("by-kind", objects, epochs=1).path).model, TinyPointNet)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("minutes = 1,5", "Write decimals with a point"),
+        ('path = "C:\\Users\\me"', "single quotes"),
+        ("name = shapes", "plain quotes"),
+        ("name = “shapes”", "plain quotes"),
+        ("seed =\xa03", r"seed =\\xa03"),
+    ],
+)
+def test_a_mistyped_config_line_is_shown_with_its_remedy(line, cause):
+    Path("a.toml").write_text(f"[train]\r\n{line}\r\n", encoding="utf-8")
+    with pytest.raises(pyptk.DataError, match=cause):
+        pyptk.train(config="a.toml")
