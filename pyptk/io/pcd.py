@@ -35,7 +35,10 @@ class _Header:
 
 def _read_header(file: BinaryIO) -> _Header:
     lines = header_lines(file, b"DATA")
-    entries = {words[0].upper(): words[1:] for line in lines if (words := line.decode(errors="replace").split())}
+    entries = {
+        _keyword(line).decode(errors="replace"): [word.decode(errors="replace") for word in line.split()[1:]]
+        for line in lines
+    }
     try:
         names = entries.get("FIELDS") or entries["COLUMNS"]
         sizes, kinds, counts = (entries.get(key, [usual] * len(names)) for key, usual in _USUAL.items())
@@ -91,6 +94,7 @@ def _compressed(records: NDArray[Any]) -> bytes:
     return struct.pack("<II", len(packed), len(data)) + packed
 
 
+@np.errstate(over="ignore")
 def _cloud(records: NDArray[Any]) -> PointCloud:
     headings = [name for name in columns.array_headings(records) if not name.startswith(_PADDING)]
     cloud = columns.from_array(records, headings)

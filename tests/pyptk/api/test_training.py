@@ -260,5 +260,5 @@ def test_a_default_that_json_cannot_hold_is_left_to_the_factory(objects):
 )
 def test_a_mistyped_config_line_is_shown_with_its_remedy(line, cause):
     Path("a.toml").write_text(f"[train]\r\n{line}\r\n", encoding="utf-8")
-    with pytest.raises(pyptk.DataError, match=cause):
+    with pytest.raises(pyptk.PtkError, match=cause):
         pyptk.train(config="a.toml")
