@@ -94,7 +94,7 @@ def _compressed(records: NDArray[Any]) -> bytes:
     return struct.pack("<II", len(packed), len(data)) + packed
 
 
-@np.errstate(over="ignore")
+@np.errstate(over="ignore", invalid="ignore")  # Damaged numbers give some colour.
 def _cloud(records: NDArray[Any]) -> PointCloud:
     headings = [name for name in columns.array_headings(records) if not name.startswith(_PADDING)]
     cloud = columns.from_array(records, headings)
