@@ -79,7 +79,7 @@ def exhibit_of(
     names = dict.fromkeys(name for part in parts for name in part.cloud.fields)
     short = [Path(str(item)).name for item in items]
     return Exhibit(
-        arranged(standing, apart),
+        arranged(standing, True if apart is None and all(map(_is_rendered, items)) else apart),
         np.concatenate(heights),
         {
             name: np.concatenate(
@@ -137,10 +137,18 @@ def _spread(pairs: Iterable[tuple[Any, float]], size: int) -> NDArray[np.float32
 def _usual_up(item: Item, predictor: "Predictor | None") -> str:
     path = Path(item.source) if isinstance(item.source, str | os.PathLike) else None
     is_mesh = io.has_faces(path) if path else isinstance(item.source, Mesh)
+    if _is_rendered(item):
+        return "-y"
     if not predictor:
         return "y" if path and path.suffix.lower() in (".glb", ".gltf") else "z"
     known = predictor.card.data
     return known.mesh_up if is_mesh else "-y" if known.samples.get("partial") else known.up
+
+
+def _is_rendered(item: Item) -> bool:
+    """Whether it is a view of `ptk render`, and so in a camera's frame of its own."""
+    folders = item.source.absolute().parents[:3] if isinstance(item.source, Path) else ()
+    return any((folder / io.VIEWS_MANIFEST).is_file() for folder in folders)
 
 
 def _standing(part: _Part, up: str) -> NDArray[np.float64]:

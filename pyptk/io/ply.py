@@ -83,6 +83,8 @@ class _Reader:
         place = next((place for place, kinds in enumerate(element.properties.values()) if len(kinds) > 1), None)
         if place is None:
             raise DataError("Its faces have no list of vertices.")
+        if self.encoding != "ascii" and list(element.properties.values())[place][1].kind == "f":
+            raise DataError("Its faces must list their vertices as whole numbers.")
         if self.encoding != "ascii":
             return np.concatenate([rows.fans(run[f"f{place}"]) for run in self._runs(element)])
         lines = [line.decode("latin-1").split(None, place)[-1] for line in filled_lines(self._file, element.count)]

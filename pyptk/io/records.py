@@ -1,6 +1,7 @@
 """A run of like records inside a file, in binary or as text: the body of a PLY or PCD file."""
 
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -120,7 +121,7 @@ def _count_words(text: bytes) -> int:
 
 
 def filled_lines(file: BinaryIO, count: int) -> list[bytes]:
-    return list(itertools.islice(itertools.filterfalse(bytes.isspace, file), count))
+    return list(itertools.islice(itertools.filterfalse(bytes.isspace, file), min(count, sys.maxsize)))
 
 
 def header_lines(file: BinaryIO, last_word: bytes) -> list[bytes]:

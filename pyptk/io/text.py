@@ -154,6 +154,10 @@ def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     places = {heading: place for place, heading in (dict(enumerate(layout.headings or ())) | table.headings).items()}
     targets = {name: places[heading] if heading else None for name, heading in edit.targets(list(places)).items()}
     added = {name: np.array([name]) for name, place in targets.items() if place is None}
+    for number, line in enumerate(preamble if added else (), start=1):
+        cells = split(line.decode("utf-8-sig", "replace"), layout.separator)
+        if len(cells) == layout.width + len(added) and sum(map(is_number, cells)) >= 2:
+            raise DataError(f"With the new column, line {number} would pass for a point. Start it with #.")
     if layout.headings and added:
         line = layout.heading_line
         preamble[line] = edits.edited_rows(preamble[line], layout.separator, dict.fromkeys(added), added)

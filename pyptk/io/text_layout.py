@@ -67,6 +67,9 @@ def detect(lines: list[str]) -> Layout:
     numbers = [cells[column] for cells in rows for column in numeric]
     decimal = max(".,", key=lambda mark: sum(mark in number for number in numbers))
     heading_line, headings = _headings(lines[:first_row], separator, width)
+    for number in range(heading_line + 1, first_row) if headings else ():
+        if _count_numbers(split(lines[number], separator)) >= len(numeric):
+            raise DataError(f"Line {number + 1} is neither a title nor like the other rows: {lines[number][:60]!r}.")
     _check_positions(headings, numeric, rows)
     return Layout(separator, decimal, first_row, width, numeric, headings, heading_line)
 

@@ -103,6 +103,15 @@ def test_a_new_field_never_lands_behind_undeclared_values():
         label(Path("a.ply"))
 
 
+@pytest.mark.parametrize(
+    ("top", "cause"), [("x y z\nF 1 2 3\n", "Line 2 is neither"), ("Origin 1 2 3\n", "line 1 would pass for a point")]
+)
+def test_a_line_that_may_be_a_title_or_a_point_is_named(top, cause):
+    Path("a.xyz").write_text(top + "4 5 6\n" * 9)
+    with pytest.raises(DataError, match=cause):
+        label(Path("a.xyz"))
+
+
 def test_an_old_pcd_header_gains_the_lines_that_a_new_field_needs():
     Path("a.pcd").write_bytes(b"COLUMNS x y z\nPOINTS 2\nDATA binary\n" + struct.pack("<6f", *range(6)))
     copy = label(Path("a.pcd"))

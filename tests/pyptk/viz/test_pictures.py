@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageColor
@@ -102,3 +103,12 @@ def test_a_curve_stays_inside_its_axes(values):
     for x, y in chart.lines[0].points if chart else ():
         assert curves.LEFT <= x <= curves.RIGHT
         assert curves.TOP <= y <= curves.BOTTOM
+
+
+def test_rendered_views_stand_upright_and_side_by_side():
+    Path("cad").mkdir()
+    trimesh.creation.box((160, 90, 50)).export("cad/box.stl")
+    pyptk.render("cad", output="views", units="mm", views=8)
+    pyptk.view("views", png="usual.png")
+    pyptk.view("views", png="asked.png", up="-y", apart=True)
+    assert Path("usual.png").read_bytes() == Path("asked.png").read_bytes()
