@@ -4,7 +4,7 @@ project(pyptk LANGUAGES CXX)
 
 add_subdirectory(core)
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 include(core/cmake/python-module.cmake)
 

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 export PYTHON
 
 BIN := $(CURDIR)/.venv/bin
@@ -33,10 +33,10 @@ docs: setup
 
 setup: .venv/.built
 
-.venv/.tools: constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
+.venv/.tools: constraints.txt .python-version
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { echo "Python 3.14 is needed: make PYTHON=/path/to/it"; exit 1; }
 	@sh core/cmake/system-libraries.sh
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --clear .venv
 	$(PIP) pip scikit-build-core pybind11 cmake ninja 'patchelf; sys_platform == "linux"'
 	@touch $@
 

@@ -21,7 +21,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: pip install "cibuildwheel==4.4.0"
       - run: cibuildwheel --output-dir dist
       - uses: actions/upload-artifact@v4
