@@ -33,10 +33,12 @@ docs: setup
 
 setup: .venv/.built
 
-.venv/.tools: constraints.txt .python-version
+.venv/pyvenv.cfg: .python-version
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { echo "Python 3.14 is needed: make PYTHON=/path/to/it"; exit 1; }
-	@sh core/cmake/system-libraries.sh
 	$(PYTHON) -m venv --clear .venv
+
+.venv/.tools: .venv/pyvenv.cfg constraints.txt
+	@sh core/cmake/system-libraries.sh
 	$(PIP) pip scikit-build-core pybind11 cmake ninja 'patchelf; sys_platform == "linux"'
 	@touch $@
 

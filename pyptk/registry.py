@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import entrypoints
 
@@ -25,12 +25,11 @@ OWN_PACKAGE = "pyptk"
 NO_PACKAGE = "local"
 """Stands for the package of whatever `register` was given."""
 
-S = TypeVar("S", bound=Spec)
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Plugin(Generic[S]):
+class Plugin[S: Spec]:
     """A spec, with its name and the package that provides it."""
 
     kind: str
@@ -72,7 +71,7 @@ class Plugin(Generic[S]):
         return factory(**{key: arguments[key] for key in wanted if key in arguments}, **dict(settings))
 
 
-class Registry(Generic[S]):
+class Registry[S: Spec]:
     """The plugins of one kind. Where several packages use one name, "package:name" picks among them."""
 
     def __init__(self, kind: str, spec_type: type[S]) -> None:
@@ -186,8 +185,8 @@ def _distributions() -> list[tuple[dict[str, list[tuple[str, str]]], str]]:
     found = []
     for package in metadata.distributions():
         name = "unknown"
-        with suppress(OSError):  # Newer versions raise if a package has no metadata, where older ones give None.
-            name = package.name or name
+        with suppress(OSError):  # From Python 3.15, a package with no metadata raises.
+            name = package.metadata.get("Name") or name
         with suppress(TypeError, ValueError):
             found += [({point.group: [(point.name, point.value)]}, name) for point in package.entry_points]
     return found

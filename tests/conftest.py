@@ -23,6 +23,7 @@ from pyptk.engine.learner import Learner
 
 hypothesis.settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 hypothesis.settings.load_profile("quick")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs start with Ctrl-C ignored.
 
 TINY = {
     "model.widths": [8, 16],

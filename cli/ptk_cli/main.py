@@ -7,6 +7,7 @@ import io
 import logging
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -28,6 +29,7 @@ from ptk_cli.commands import (
     train,
     view,
 )
+from ptk_cli.help import PlainCommand
 from pyptk.contracts import progress
 from pyptk.errors import PtkError
 
@@ -41,20 +43,24 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command("demo")(demo.demo)
-app.command("list")(listing.list_plugins)
-app.command("info")(info.info)
-app.command("view")(view.view)
-app.command("render")(render.render)
-app.command("train")(train.train)
-app.command("evaluate")(evaluate.evaluate)
-app.command("predict")(predict.predict)
-app.command("import")(importing.import_weights)
-app.command("submission")(submission.submission)
-app.command("export")(export.export)
-app.command("new-plugin")(new_plugin.new_plugin)
-app.command("check")(check.check)
-app.command("doctor")(doctor.doctor)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "list": listing.list_plugins,
+    "info": info.info,
+    "view": view.view,
+    "render": render.render,
+    "train": train.train,
+    "evaluate": evaluate.evaluate,
+    "predict": predict.predict,
+    "import": importing.import_weights,
+    "submission": submission.submission,
+    "export": export.export,
+    "new-plugin": new_plugin.new_plugin,
+    "check": check.check,
+    "doctor": doctor.doctor,
+}
+for _name, _command in _COMMANDS.items():
+    app.command(_name, cls=PlainCommand)(_command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -4,13 +4,12 @@ import itertools
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
 
 from pyptk import io
 from pyptk.data.folder import without_sidecars
 from pyptk.errors import DataError
 
-AnyPath: TypeAlias = str | os.PathLike[str]
+type AnyPath = str | os.PathLike[str]
 
 
 def input_files(inputs: AnyPath | Iterable[AnyPath], *, depth_images: bool = False) -> list[tuple[Path, Path]]:

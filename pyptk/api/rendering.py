@@ -87,7 +87,7 @@ def _jobs(dataset: Dataset, views: int) -> list[_Job]:
     for split, items in dataset.splits.items():
         meshes = _meshes(items)
         labels = np.unique([str(item.label) for item in meshes], return_inverse=True)[1]
-        counts = view_counts(labels, views * np.bincount(labels).max(initial=0))
+        counts = view_counts(labels, views * int(np.bincount(labels).max(initial=0)))
         with progress.track(f"Reading {split}", len(meshes)) as advance:
             for item, count in zip(meshes, counts.tolist(), strict=True):
                 try:

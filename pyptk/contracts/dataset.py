@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
@@ -24,7 +24,7 @@ class Stream:
     files: Sequence[Path] = ()
 
 
-Source: TypeAlias = PointCloud | ArrayLike | PathLike[str] | str | Stream | Callable[[], PointCloud]
+type Source = PointCloud | ArrayLike | PathLike[str] | str | Stream | Callable[[], PointCloud]
 """A cloud, an (N, D) array, a file, a stream, or a function that makes the cloud when it is needed."""
 
 

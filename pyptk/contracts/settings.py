@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 
@@ -22,9 +22,6 @@ class Settings(pydantic.BaseModel):
     )
 
 
-S = TypeVar("S", bound=Settings)
-
-
 def split_names(value: Any) -> list[str]:
     parts = value if isinstance(value, list | tuple) else str(value).split(",")
     return [str(part).strip() for part in parts if str(part).strip()]
@@ -35,7 +32,7 @@ def split_numbers(value: Any) -> Any:
     return re.findall(r"[^\s,;\[\]()]+", value) if isinstance(value, str) else value
 
 
-def parse(kind: type[S], values: Mapping[str, Any], section: str = "") -> S:
+def parse[S: Settings](kind: type[S], values: Mapping[str, Any], section: str = "") -> S:
     """`values` as settings of that kind. `section` is the table they stand in, for messages."""
     try:
         return kind.model_validate(values)

@@ -44,7 +44,7 @@ def random_linear_map(
 
 def turns(angles: ArrayLike) -> NDArray[np.float64]:
     """The (3, 3) matrix that turns a column vector about z, then y, then x, by angles given for x, y and z."""
-    (cx, cy, cz), (sx, sy, sz) = np.cos(angles), np.sin(angles)
+    (cx, cy, cz), (sx, sy, sz) = np.cos(np.asarray(angles)), np.sin(np.asarray(angles))
     about_x = np.array([[1, 0, 0], [0, cx, -sx], [0, sx, cx]])
     return np.asarray(about_x @ [[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]] @ [[cz, -sz, 0], [sz, cz, 0], [0, 0, 1]])
 

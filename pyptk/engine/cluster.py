@@ -14,7 +14,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import cloudpickle
@@ -31,8 +31,6 @@ from pyptk.tasks.crew import Crew
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _CONNECT_SECONDS = 10
 _one_job_at_a_time = threading.Lock()
@@ -109,7 +107,7 @@ class _DaskCrew(Crew):
     def located(self, path: Path) -> Path:
         return path.absolute()
 
-    def _answers(self, job: Callable[[Infer, T], R], items: list[T]) -> Iterator[R | DataError]:
+    def _answers[T, R](self, job: Callable[[Infer, T], R], items: list[T]) -> Iterator[R | DataError]:
         done: dict[int, R | DataError] = {}
         given = 0
         for place, answer in self._finished(job, items):
@@ -118,7 +116,7 @@ class _DaskCrew(Crew):
                 yield done.pop(given)
                 given += 1
 
-    def _finished(self, job: Callable[[Infer, T], R], items: list[T]) -> Iterator[tuple[int, R | DataError]]:
+    def _finished[T, R](self, job: Callable[[Infer, T], R], items: list[T]) -> Iterator[tuple[int, R | DataError]]:
         """Each item's place and answer, as they come."""
         from distributed import KilledWorker, as_completed
 
@@ -135,7 +133,7 @@ class _DaskCrew(Crew):
             except KilledWorker:
                 yield place, WorkerLostError(f"{items[place]}: each worker that took it died. Is memory short?")
 
-    def _submitted(self, job: Callable[[Infer, T], R], item: T) -> Any:
+    def _submitted[T, R](self, job: Callable[[Infer, T], R], item: T) -> Any:
         # As bytes, or Dask would look into the job for tasks of its own.
         return self._client.submit(_work, self._kit, cloudpickle.dumps((job, item)), pure=False)
 

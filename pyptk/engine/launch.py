@@ -15,7 +15,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 from unittest.mock import patch
 
 import cloudpickle
@@ -33,14 +32,13 @@ from pyptk.engine.devices import choose_device
 from pyptk.engine.fabric import RANK_TIMEOUT, Group, backend_for, make_fabric
 from pyptk.errors import Interrupted, RankLostError, UsageError, first_line
 
-T = TypeVar("T")
-Job = Callable[[Fabric], T]
+type Job[T] = Callable[[Fabric], T]
 
 _LOOPBACK = {"linux": "lo", "darwin": "lo0"}
 _LAST_WORDS_SECONDS = 5
 
 
-def on_every_rank(job: Job[T], device: str, precision: Precision, devices: int | None) -> T:
+def on_every_rank[T](job: Job[T], device: str, precision: Precision, devices: int | None) -> T:
     """What the job gives in this process. devices: the processes on this machine, of which this is the first."""
     if devices is not None and devices < 1:
         raise UsageError(f"--devices must be at least 1, not {devices}.")
@@ -76,7 +74,7 @@ def _launched_group() -> Group | None:
     return Group(environment, per_node, nodes) if environment.world_size() > 1 else None
 
 
-def _as_rank(job: Job[T], fabric: Fabric) -> T:
+def _as_rank[T](job: Job[T], fabric: Fabric) -> T:
     try:
         fabric.launch()
     except (RuntimeError, ValueError) as error:
@@ -118,7 +116,7 @@ class _Local(LightningEnvironment):
         return 0
 
 
-def _as_local_rank(
+def _as_local_rank[T](
     rank: int, job: Job[T], device: str, precision: Precision, size: int, folder: Path, threads: int
 ) -> T:
     """They meet in a private file and talk on loopback, so that nothing listens on the network."""

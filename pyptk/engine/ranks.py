@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, distributed, nn
 
 from pyptk.engine.devices import Host
 from pyptk.errors import RankLostError, first_line
-
-T = TypeVar("T")
 
 
 class Ranks(NamedTuple):
@@ -23,10 +21,10 @@ class Ranks(NamedTuple):
     def of(cls, host: Host) -> "Ranks":
         return cls(host.global_rank, host.world_size)
 
-    def share(self, items: Sequence[T]) -> Sequence[T]:
+    def share[T](self, items: Sequence[T]) -> Sequence[T]:
         return items[self.own :: self.size]
 
-    def gathered(self, value: T) -> list[T]:
+    def gathered[T](self, value: T) -> list[T]:
         """Each rank's value."""
         values: list[Any] = [value] * self.size
         if self.size > 1:
@@ -34,7 +32,7 @@ class Ranks(NamedTuple):
                 distributed.all_gather_object(values, value)
         return values
 
-    def first(self, value: T) -> T:
+    def first[T](self, value: T) -> T:
         return self.gathered(value)[0]
 
     def any(self, flag: bool) -> bool:

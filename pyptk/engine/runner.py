@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,8 +21,6 @@ from pyptk.engine.ranks import Ranks
 from pyptk.errors import UsageError
 from pyptk.tasks.base import Batch, Key, Sample, Samples, collate
 
-HostT = TypeVar("HostT", bound=Host)
-
 _KEYWORDS = {"seeds", "neighborhoods", "category"}
 _GRACE_SECONDS = 20
 _MOST_WORKERS = 8
@@ -30,7 +28,7 @@ _BATCHES_PER_WORKER = 16
 """A worker process is not worth starting for fewer."""
 
 
-class Runner(Generic[HostT]):
+class Runner[HostT: Host]:
     """A model on a device. `workers` is the number of loader processes; by default, none unless on a GPU."""
 
     def __init__(self, model: nn.Module, host: HostT, *, batch_size: int = 32, workers: int | None = None) -> None:

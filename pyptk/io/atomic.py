@@ -43,9 +43,13 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     with claimed(path) as partial:
         yield partial
         if durable:
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
+            flush(partial)
         partial.replace(path)
+
+
+def flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def write_text(path: Path, text: str) -> None:

@@ -69,6 +69,8 @@ def named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> dict[str,
 @np.errstate(invalid="ignore")  # A signalling NaN is a NaN like any other.
 def from_named(headings: Sequence[str], columns: Sequence[NDArray[Any]]) -> PointCloud:
     fields = named(headings, columns)
+    for axis in (axis for axis in "xyz" if axis in fields and fields[axis].dtype.kind not in "fiu"):
+        raise DataError(f"'{axis}' must hold real numbers, not {fields[axis].dtype}.")
     return PointCloud(np.column_stack([fields.pop(axis) for axis in "xyz" if axis in fields]), fields)
 
 

@@ -45,7 +45,7 @@ class _Table:
             head = file.read(_HEAD_BYTES).splitlines(keepends=True)
             if file.read(1):
                 head.pop()
-        lines = [line.removeprefix(codecs.BOM_UTF8).decode(errors="replace") for line in head]
+        self._head, lines = head, _decoded(head)
         self.layout = layout = detect(lines)
         self.preamble = head[: layout.first_row] or [codecs.BOM_UTF8] * head[0].startswith(codecs.BOM_UTF8)
         self._start = sum(map(len, self.preamble))
@@ -84,6 +84,17 @@ class _Table:
             )
 
         return assembled(tables, sum(map(len, tables)), convert)
+
+    def check_widening(self, preamble: list[bytes], columns: int) -> None:
+        """Above wider rows, a title could pass for a point or for the header, and the copy would be misread."""
+        layout = self.layout
+        more = f"{layout.separator}0".encode() * columns
+        rows = [line.rstrip(b" \r\n") + more for line in self._head[layout.first_row :] if self.is_row(line)]
+        with contextlib.suppress(DataError):
+            wider = detect(_decoded([*preamble, *rows]))
+            if (wider.first_row, bool(wider.headings)) == (layout.first_row, bool(layout.headings)):
+                return
+        raise DataError("With a new column, a line above the points would be misread. Delete it, or add a header.")
 
     def is_row(self, line: bytes) -> bool:
         return bool(line.strip(b' \t\r\n\x1a"' + self.layout.separator.encode())) and not _COMMENT.match(line)
@@ -137,6 +148,17 @@ class _Table:
         return None
 
 
+def _decoded(lines: list[bytes]) -> list[str]:
+    return [line.decode("utf-8-sig", "replace") for line in lines]
+
+
+def _last_numbered_column(line: bytes, layout: Layout) -> int:
+    """Of a header that only numbers the columns, as pandas writes; 0 for any other line."""
+    cells = split(_decoded([line])[0], layout.separator)
+    numbers = list(filter(None, cells))
+    return len(numbers) - 1 if len(cells) == layout.width and numbers == list(map(str, range(len(numbers)))) else 0
+
+
 def chunks(path: Path, fields: Collection[str] | None) -> Iterator[PointCloud]:
     table = _Table(path)
     return (table.cloud(block.table) for block in table.blocks())
@@ -154,13 +176,14 @@ def writer(path: Path, suffix: str, edit: edits.Edit) -> edits.WriteTo:
     places = {heading: place for place, heading in (dict(enumerate(layout.headings or ())) | table.headings).items()}
     targets = {name: places[heading] if heading else None for name, heading in edit.targets(list(places)).items()}
     added = {name: np.array([name]) for name, place in targets.items() if place is None}
-    for number, line in enumerate(preamble if added else (), start=1):
-        cells = split(line.decode("utf-8-sig", "replace"), layout.separator)
-        if len(cells) == layout.width + len(added) and sum(map(is_number, cells)) >= 2:
-            raise DataError(f"With the new column, line {number} would pass for a point. Start it with #.")
     if layout.headings and added:
         line = layout.heading_line
         preamble[line] = edits.edited_rows(preamble[line], layout.separator, dict.fromkeys(added), added)
+    elif added and layout.first_row and (last := _last_numbered_column(preamble[-1], layout)):
+        numbers = {name: np.array([last + step]) for step, name in enumerate(added, start=1)}
+        preamble[-1] = edits.edited_rows(preamble[-1], layout.separator, dict.fromkeys(added), numbers)
+    if layout.first_row and added:
+        table.check_widening(preamble, len(added))
 
     def write(target: BinaryIO, new_values: edits.NewValues) -> None:
         target.writelines(preamble)

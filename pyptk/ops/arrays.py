@@ -4,7 +4,7 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeAlias, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Array = TypeVar("Array", NDArray[Any], "Tensor")
-Arguments = ParamSpec("Arguments")
-Answer = TypeVar("Answer")
-Seed: TypeAlias = "int | Sequence[int] | NDArray[np.integer[Any]] | Tensor | None"
+type Seed = "int | Sequence[int] | NDArray[np.integer[Any]] | Tensor | None"
 
 
 class Result(NamedTuple):
@@ -38,7 +36,7 @@ def is_traced() -> bool:
     return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
 
 
-def uncompiled(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+def uncompiled[**Arguments, Answer](function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
     """Keeps torch.compile out, which would rewrite the NumPy in it. Its own decorator takes seconds to import."""
 
     @functools.wraps(function)

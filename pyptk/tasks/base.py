@@ -5,7 +5,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -106,10 +106,7 @@ class InputFile(NamedTuple):
     name: Path
 
 
-OptionsT = TypeVar("OptionsT", bound=Options)
-
-
-class Task(ABC, Generic[OptionsT]):
+class Task[OptionsT: Options](ABC):
     """A kind of problem, bound to one description of its classes and features."""
 
     name: ClassVar[str]

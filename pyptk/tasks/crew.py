@@ -3,16 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from pyptk.contracts import progress
 from pyptk.errors import DataError
 
 if TYPE_CHECKING:
     from pyptk.tasks.base import Infer
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Crew:
@@ -30,7 +27,7 @@ class Crew:
     def afterwards(self, tidy: Callable[[], None]) -> None:
         """Have this called once the workers have been stopped: unlike this process, they may leave things behind."""
 
-    def map(self, job: Callable[["Infer", T], R], items: Iterable[T], title: str = "") -> Iterator[R | DataError]:
+    def map[T, R](self, job: Callable[["Infer", T], R], items: Iterable[T], title: str = "") -> Iterator[R | DataError]:
         """For each item in order, job(the model, item), or what is wrong with it. title: for a progress bar."""
         items = list(items)
         with progress.track(title, len(items)) if title else nullcontext(lambda amount: None) as advance:
@@ -38,7 +35,7 @@ class Crew:
                 advance(1)
                 yield answer
 
-    def _answers(self, job: Callable[["Infer", T], R], items: list[T]) -> Iterator[R | DataError]:
+    def _answers[T, R](self, job: Callable[["Infer", T], R], items: list[T]) -> Iterator[R | DataError]:
         for item in items:
             try:
                 yield job(self._infer, item)

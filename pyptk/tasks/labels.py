@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,12 +43,11 @@ class Copy:
         return str(self.path)
 
 
-CopyT = TypeVar("CopyT", bound=Copy)
-Writer = Callable[[Infer, CopyT, Path], dict[str, Any]]
+type Writer[CopyT: Copy] = Callable[[Infer, CopyT, Path], dict[str, Any]]
 """Writes the copy to that path, and gives its row."""
 
 
-def copied(
+def copied[CopyT: Copy](
     write: Writer[CopyT], copies: Sequence[CopyT], crew: Crew, maker: str, title: str = ""
 ) -> Iterator[dict[str, Any] | DataError]:
     """Have the crew write each copy and its receipt. Yields the rows that `write` gives, or what is wrong."""
@@ -60,7 +59,7 @@ def copied(
         yield row if isinstance(row, DataError) else {"path": str(copy.path), "output": str(copy.target)} | row
 
 
-def _with_receipt(write: Writer[CopyT], maker: str, infer: Infer, copy: CopyT) -> Any:
+def _with_receipt[CopyT: Copy](write: Writer[CopyT], maker: str, infer: Infer, copy: CopyT) -> Any:
     """The receipt comes first, so that no kill leaves a model's labels that pass for a person's."""
     with atomic.replacing(copy.target) as partial:
         row = write(infer, copy, partial)

@@ -51,7 +51,7 @@ def draw_confusion(axes: Axes, scores: Scores) -> None:
     percent = counts.max() > _LARGEST_SHOWN_COUNT
     numbers = np.round(100 * shares).astype(int) if percent else counts
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for row, column in np.argwhere(numbers) if len(counts) <= _MOST_WITH_COUNTS else ():
+    for row, column in np.argwhere(numbers).tolist() if len(counts) <= _MOST_WITH_COUNTS else ():
         color = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(numbers[row, column]), ha="center", va="center", color=color, fontsize=8)
     places, names = range(len(counts)), list(scores.per_class)

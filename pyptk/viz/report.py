@@ -115,7 +115,7 @@ def _most_confused(scores: Scores, names: Sequence[str]) -> list[tuple[str, str,
     counts = np.array(scores.confusion)
     totals = counts.sum(1)
     np.fill_diagonal(counts, 0)
-    places = zip(*np.divmod(np.argsort(-counts, axis=None, kind="stable")[:_MOST_PAIRS], len(counts)), strict=True)
+    places = (divmod(int(cell), len(counts)) for cell in np.argsort(-counts, axis=None, kind="stable")[:_MOST_PAIRS])
     return [
         (names[truth], names[said], int(count), count / totals[truth])
         for truth, said in places

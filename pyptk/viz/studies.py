@@ -36,7 +36,7 @@ def features_figure(examples: Sequence[Example]) -> Figure:
     """t-SNE (van der Maaten and Hinton 2008), coloured by the truth. Crosses are wrong answers."""
     from sklearn.manifold import TSNE
 
-    shown = [examples[place] for place in np.random.default_rng(0).permutation(len(examples))[:_MOST_EMBEDDED]]
+    shown = [examples[int(place)] for place in np.random.default_rng(0).permutation(len(examples))[:_MOST_EMBEDDED]]
     embedding = TSNE(perplexity=min(30, (len(shown) - 1) / 3), max_iter=500, init="random", random_state=0)
     places = embedding.fit_transform(np.array([one.features for one in shown]))
     truths, right = np.array([one.truth for one in shown]), np.array([one.label == one.truth for one in shown])

@@ -104,7 +104,8 @@ def test_a_new_field_never_lands_behind_undeclared_values():
 
 
 @pytest.mark.parametrize(
-    ("top", "cause"), [("x y z\nF 1 2 3\n", "Line 2 is neither"), ("Origin 1 2 3\n", "line 1 would pass for a point")]
+    ("top", "cause"),
+    [("x y z\nF 1 2 3\n", "Line 2 is neither"), ("Origin 1 2 3\n", "misread"), ("FIELDS x y z\n", "misread")],
 )
 def test_a_line_that_may_be_a_title_or_a_point_is_named(top, cause):
     Path("a.xyz").write_text(top + "4 5 6\n" * 9)
@@ -112,10 +113,24 @@ def test_a_line_that_may_be_a_title_or_a_point_is_named(top, cause):
         label(Path("a.xyz"))
 
 
+@pytest.mark.parametrize(("top", "row"), [("0,1,2", ""), (",0,1,2", "0,"), ("Site 4", ""), ("# 1,2,3,4", "")])
+def test_titles_and_numbered_headers_survive_a_new_column(top, row):
+    Path("a.csv").write_text(f"{top}\n" + f"{row}4.5,5,6\n" * 9)
+    copy = label(Path("a.csv"))
+    assert (copy.positions.tolist(), copy.fields["column4"].tolist()) == ([[4.5, 5, 6]] * 9, [7] * 9)
+
+
 def test_an_old_pcd_header_gains_the_lines_that_a_new_field_needs():
     Path("a.pcd").write_bytes(b"COLUMNS x y z\nPOINTS 2\nDATA binary\n" + struct.pack("<6f", *range(6)))
     copy = label(Path("a.pcd"))
     assert (copy.positions.ravel().tolist(), copy.fields["added"].tolist()) == ([*range(6)], [7, 7])
+
+
+@pytest.mark.parametrize("kind", ["c8", "V4", "U3"])
+def test_positions_that_are_no_real_numbers(kind):
+    np.save("a.npy", np.zeros(3, [("x", "f4"), ("y", kind)]))
+    with pytest.raises(DataError, match="'y' must hold real numbers"):
+        pyptk.read("a.npy")
 
 
 def test_a_stray_point_changes_no_objects_answer(trained, make_object, make_frame):

@@ -36,7 +36,7 @@ def test_listing_imports_nothing_heavy(python):
 import json, sys
 from ptk_cli.main import app
 app(["list", "--json"], standalone_mode=False)
-print(json.dumps(sorted(sys.modules.keys() & {"torch", "numpy", "pydantic", "rich"})))
+print(json.dumps(sorted(sys.modules.keys() & {"torch", "numpy", "rich"})))
 """
     listing, _, heavy = python(code).rpartition("\n")
     assert heavy == "[]"

@@ -7,7 +7,8 @@ from ptk_cli import options, terminal
 
 def list_plugins(
     kind: Annotated[
-        Literal["models", "layers", "datasets"] | None, typer.Argument(metavar="KIND", help="Only this kind.")
+        Literal["models", "layers", "datasets"] | None,
+        typer.Argument(metavar="KIND", help="Only models, layers or datasets."),
     ] = None,
     json: options.Json = False,
 ) -> None:

@@ -10,6 +10,7 @@ from pyptk.io import atomic
 
 def save(target: Path, written: Path, source: Path, maker: str, row: dict[str, Any]) -> None:
     """written: the file that will become `target`. maker: stands for the model and the options. row: the report."""
+    atomic.flush(written)  # That can take seconds, in which a kill would leave a receipt for no file.
     digests = {"maker": maker, "input": _digest(source), "output": _digest(written)}
     atomic.write_text(_beside(target), json.dumps(digests | {"row": {"path": "", "output": ""} | row}))
 

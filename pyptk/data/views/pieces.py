@@ -110,7 +110,7 @@ class Floors:
         near = self._top[self._near(self._top, shape)]
         enclosed = self._enclosed(near, shape)
         around = near[ops.hull_distance(shape[:, :2], near[:, :2]) > 0]
-        if min(enclosed.sum(), len(around)) < FEWEST_POINTS:
+        if min(int(enclosed.sum()), len(around)) < FEWEST_POINTS:
             return np.empty(0, np.int64)
         if np.median(near[enclosed, 2]) - np.median(around[:, 2]) <= max(self._noise, self._cut / 8):
             return np.empty(0, np.int64)

@@ -44,7 +44,7 @@ def _surveyed(opened: Sequence[Scene], split: str, most_points: float) -> list[S
     scenes: list[Scene] = []
     raw: list[Scene] = []
     with progress.track(f"Reading {split}", len(opened)) as advance:
-        for scene in (opened[place] for place in np.random.default_rng(0).permutation(len(opened))):
+        for scene in (opened[place] for place in np.random.default_rng(0).permutation(len(opened)).tolist()):
             if sum(one.survey.points for one in scenes) >= most_points:
                 break
             check_labelled(scene)

@@ -80,8 +80,8 @@ class TrainingColumns(_BlockSamples):
     def draw(self, index: int, number: int) -> Sample:
         settings, rng = self.settings, np.random.default_rng([self._seed, number, range(len(self))[index]])
         block, code = self._groups[np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])]
-        center = block.positions[rng.choice(block.with_code(code)), :2]
-        center = center + rng.uniform(-1, 1, 2) * settings.offset * self._width
+        chosen = block.positions[rng.choice(block.with_code(code)), :2]
+        center = chosen + rng.uniform(-1, 1, 2) * settings.offset * self._width
         (points, raw, labels, seed, _), held_out = self._column(block, center, rng, replace=settings.replace)
         if settings.color_jitter and len(self._colors) == len(COLOR_FIELDS):
             raw[:, self._colors] = transforms.jittered_colors(raw[:, self._colors], settings.color_jitter, rng)

@@ -1,6 +1,5 @@
 import json
-
-import torch
+from importlib.metadata import version
 
 from pyptk import registry
 from pyptk.contracts import ModelSpec
@@ -9,7 +8,7 @@ from pyptk.contracts import ModelSpec
 def test_a_sound_installation(ptk):
     code, output, _ = ptk("doctor", "--json")
     found = json.loads(output)
-    assert (code, found["problems"], found["versions"]["torch"]) == (0, [], torch.__version__)
+    assert (code, found["problems"], found["versions"]["torch"]) == (0, [], version("torch"))
     assert "convpoint-seg" in found["plugins"]["pyptk"]
     assert "ptk_convpoint" in found["back_ends"]["plugin_kernels"]
     assert found["back_ends"]["vector_instructions"] in ptk("doctor")[1]
