@@ -15,8 +15,10 @@ bool is_break(char c) { return c == '\n' || c == '\r'; }
 
 /// Past the quoted text that starts here, if any does.
 Cursor past_quoted(Cursor at, Cursor end) {
-  const Cursor closing = at < end && *at == '"' ? std::find(at + 1, end, '"') : end;
-  return closing < end ? closing + 1 : at;
+  if (at == end || *at != '"') return at;
+  const Cursor closing = std::find(at + 1, end, '"');
+  require(closing < end, "a quote is not closed");
+  return closing + 1;
 }
 
 Cursor cell_end(Cursor at, Cursor end, char separator) {
@@ -29,6 +31,15 @@ Cursor cell_end(Cursor at, Cursor end, char separator) {
     const Cursor past = past_quoted(opening, end);
     if (past == opening) return std::find(at, end, separator);
     at = past;
+  }
+}
+
+/// An open quote would swallow the cells that are appended.
+void check_quotes(Cursor at, Cursor end, char separator) {
+  if (std::find(at, end, '"') == end) return;
+  while (at < end) {
+    at = cell_end(separator == ' ' ? std::find_if_not(at, end, is_blank) : at, end, separator);
+    at += at < end && separator != ' ';
   }
 }
 
@@ -61,6 +72,7 @@ std::string edit_rows(std::string_view text, char separator, Index rows, const s
       continue;
     }
     require(row < rows, "there are more lines than rows");
+    check_quotes(at, end, separator);
     Index column = 0;
     for (const NewCells* edit : ordered) {
       const std::string& cell = edit->texts.at(edit->choices[row]);

@@ -120,6 +120,14 @@ def test_titles_and_numbered_headers_survive_a_new_column(top, row):
     assert (copy.positions.tolist(), copy.fields["column4"].tolist()) == ([[4.5, 5, 6]] * 9, [7] * 9)
 
 
+def test_an_open_quote_does_not_swallow_a_new_column():
+    Path("a.csv").write_text('x,y,z,note\n1,2,3,5" pipe\n4,5,6,"a ""b"""\n')
+    assert label(Path("a.csv")).fields["added"].tolist() == [7, 7]
+    Path("a.csv").write_text("x,y,z,note\n" + "1,2,3,a\n" * 9 + '4,5,6,"b')
+    with pytest.raises(DataError, match="quote is not closed"):
+        label(Path("a.csv"))
+
+
 def test_an_old_pcd_header_gains_the_lines_that_a_new_field_needs():
     Path("a.pcd").write_bytes(b"COLUMNS x y z\nPOINTS 2\nDATA binary\n" + struct.pack("<6f", *range(6)))
     copy = label(Path("a.pcd"))
