@@ -16,6 +16,8 @@ from pyptk.io import edits
 from pyptk.io.rows import text_table
 
 _LONGEST_HEADER = 1 << 20
+_ODD_BLANKS = bytes.maketrans(b"\x1c\x1d\x1e\x1f\x85\xa0", b"??????")
+"""NumPy would split at these, and the writer would not."""
 _WORTH_PYARROW = 20_000
 """Lines. Fewer would not make up for importing it."""
 
@@ -78,7 +80,7 @@ class Records:
         width, numbers = sum(self._widths()), range(first_line, first_line + len(lines))
         table = _regular_table(lines, width) if len(lines) >= _WORTH_PYARROW else None
         if table is None:
-            decoded = [line.decode("latin-1") for line in lines]
+            decoded = [line.translate(_ODD_BLANKS).decode("latin-1") for line in lines]
             table = text_table(decoded, numbers, width, np.float64, f"{width} numbers")
         with np.errstate(invalid="ignore"):
             records: NDArray[Any] = recfunctions.unstructured_to_structured(table, wide)

@@ -128,6 +128,12 @@ def test_an_open_quote_does_not_swallow_a_new_column():
         label(Path("a.csv"))
 
 
+def test_a_control_character_separates_no_values():
+    Path("a.ply").write_text(f"{PLY}end_header\n1\x1f9 2 3\n")
+    with pytest.raises(DataError, match="should hold 3 numbers"):
+        pyptk.read("a.ply")
+
+
 def test_an_old_pcd_header_gains_the_lines_that_a_new_field_needs():
     Path("a.pcd").write_bytes(b"COLUMNS x y z\nPOINTS 2\nDATA binary\n" + struct.pack("<6f", *range(6)))
     copy = label(Path("a.pcd"))
