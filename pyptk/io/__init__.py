@@ -5,6 +5,7 @@ A format's module has `read` or `chunks`, or both. One that can be written back 
 
 import importlib
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -109,7 +110,8 @@ def _opening(path: Path) -> Iterator[ModuleType]:
             raise DataError("The file is empty.")
         yield importlib.import_module(f"pyptk.io.{_MODULES[path.suffix.lower()]}")
     except DataError as error:
-        raise DataError(f"{path}: {error}") from error.__cause__
+        cause = re.sub(r"(\S{60})\S{60,}", r"\1...", str(error))  # Such as a damaged count.
+        raise DataError(f"{path}: {cause}") from error.__cause__
     except OSError as error:
         raise DataError(f"{path}: {error.strerror or error}.") from error
 

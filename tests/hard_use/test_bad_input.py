@@ -134,6 +134,12 @@ def test_a_control_character_separates_no_values():
         pyptk.read("a.ply")
 
 
+def test_an_absurd_count_is_not_quoted_whole():
+    Path("a.pcd").write_text(f"FIELDS x y z\nPOINTS {'9' * 4000}\nDATA ascii\n")
+    with pytest.raises(DataError, match=r"^.{20,200}$"):
+        pyptk.read("a.pcd")
+
+
 def test_an_old_pcd_header_gains_the_lines_that_a_new_field_needs():
     Path("a.pcd").write_bytes(b"COLUMNS x y z\nPOINTS 2\nDATA binary\n" + struct.pack("<6f", *range(6)))
     copy = label(Path("a.pcd"))
