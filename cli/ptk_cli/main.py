@@ -88,10 +88,15 @@ def _ptk(
     """
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # Its bindings would report their objects as leaks.
+        gc.freeze()
+
+
 def main() -> None:
     # Importing torch makes a million lasting objects. Scanning them, then and at the exit, takes most of a second.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("pyptk")

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from pyptk import ops
 from pyptk.contracts.plan import Step
 from pyptk.errors import UsageError
+from pyptk.nn.dropout import QuickDropout
 
 Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
@@ -31,7 +32,7 @@ class PlannedNetwork(nn.Module, ABC):
         self.in_channels, self.channels = in_channels, positions + in_channels + categories
         self.positions, self.categories = positions, categories
         self.plan: dict[str, Step] = {}
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = QuickDropout(dropout)
 
     @abstractmethod
     def describe(self, points: Tensor, features: Tensor | None, neighborhoods: Neighborhoods) -> Tensor:

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from pyptk import ops
@@ -24,9 +25,10 @@ from pyptk.tasks.scenes.settings import SceneOptions, SceneSettings
 from pyptk.tasks.scenes.votes import CoveringPoll, SteppedPoll
 
 _RESULT = np.dtype([("index", "i2"), ("confidence", "f2")])
-_FIXED_BYTES = 800 << 20
-"""For Python, torch, the model with a batch, and a chunk of the file."""
+_FIXED_BYTES = (1200 if torch.version.cuda else 800) << 20
+"""For Python, torch, the model with a batch, and a chunk of the file. CUDA's libraries count even with no GPU."""
 _BYTES_PER_VOXEL = 350
+_LEAST_FOR_VOXELS = 100 << 20
 _LEAST_MEMORY = 10**9
 
 
@@ -42,7 +44,7 @@ class Labeller:
         self._features = description.features
         self._settings, self._classes = SceneSettings(**description.samples), len(description.classes)
         each = _BYTES_PER_VOXEL + 4 * (self._classes + 3 * len(voxelling.fields) + options.votes)
-        self._most_voxels = (options.max_memory - _FIXED_BYTES) // each
+        self._most_voxels = max(options.max_memory - _FIXED_BYTES, _LEAST_FOR_VOXELS) // each
         if options.max_memory < _LEAST_MEMORY:
             raise UsageError(f"--max-memory must be at least 1GiB, not {options.max_memory.human_readable()}.")
 
