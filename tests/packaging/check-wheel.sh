@@ -3,6 +3,7 @@
 # and predicts there, also with plugins.
 # With arguments, they are installed too, and imported before and after pyptk: open3d, say.
 set -eu
+unset PYTHONDONTWRITEBYTECODE  # Or each command would compile its imports anew.
 
 checkout=$PWD
 work=$(mktemp -d)
@@ -11,6 +12,11 @@ cd "$work"
 
 python -m venv env
 pip="env/bin/pip --quiet"
+# torch and its CUDA libraries are gigabytes, which are linked and not installed again.
+packages='import sysconfig; print(sysconfig.get_path("platlib"))'
+find "$(python -c "$packages")" -mindepth 1 -maxdepth 1 \
+  \( -name torch -o -name 'torch-*' -o -name torchgen -o -name functorch -o -name 'nvidia*' -o -name 'cuda*' -o -name 'triton*' \) \
+  -exec ln -s {} "$(env/bin/python -c "$packages")" \;
 (cd "$checkout" && python -c "from scikit_build_core.build import build_sdist; build_sdist('$work')") >/dev/null
 $pip wheel --no-deps --wheel-dir wheels pyptk-*.tar.gz
 $pip install --no-compile --constraint "$checkout/constraints.txt" wheels/pyptk-*.whl "$@"

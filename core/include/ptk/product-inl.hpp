@@ -114,29 +114,9 @@ HWY_INLINE void product_block(Index first, Index depth, const Left& left, Input 
   }
 }
 
-/// One row has too few sums to hide the latency of a multiply-add, so the depth is dealt among several.
-template <class Left, class Finish>
-HWY_INLINE void product_row(Index row, Index depth, const Left& left, Input right, const Finish& finish) {
-  constexpr int kParts = 4;
-  for (int v = 0; v < kVectors; ++v) {
-    const auto add = [&](Index inner, Vector sum) HWY_ATTR {
-      return hn::MulAdd(hn::Set(Tag(), left(row, inner)), hn::LoadU(Tag(), right[inner] + v * kLanes), sum);
-    };
-    Vector sums[kParts];
-    for (Vector& sum : sums) sum = hn::Zero(Tag());
-    Index inner = 0;
-    for (; inner + kParts <= depth; inner += kParts) {
-      for (int part = 0; part < kParts; ++part) sums[part] = add(inner + part, sums[part]);
-    }
-    for (; inner < depth; ++inner) sums[0] = add(inner, sums[0]);
-    finish(row, v * kLanes, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])));
-  }
-}
-
 /// finish(left (rows, depth) x right (depth, 16)).
 template <class Left, class Finish>
 HWY_INLINE void product(Index rows, Index depth, const Left left, Input right, const Finish finish) {
-  if (rows == 1) return product_row(0, depth, left, right, finish);
   Index row = 0;
   // Eight rows left over go faster as 4 + 4 than as 6 + 2.
   for (; rows - row >= kBlockRows && (kBlockRows != 6 || rows - row != 8); row += kBlockRows) {
