@@ -42,7 +42,8 @@ def write_features(points: NDArray[np.float64], voxel: float, table: NDArray[np.
         if size == 1:
             trusted = counts >= _FEWEST_NEAR
         longest, middle, least = (spreads / (size * voxel)).T.astype(np.float32, order="C") + np.float32(0.01)
-        shape = np.column_stack([normals[:, 2].astype(np.float32), middle / longest, np.log(least), np.log(longest)])
+        parts = normals[:, 2].astype(np.float32), middle / longest, np.log(least), np.log(longest)
+        shape = np.column_stack(parts)
         table[:, first : first + 4] = shape if places is None else shape.take(places, axis=0)
         first += 4
     for column, values in enumerate(_heights(points, trusted, voxel), first):
@@ -70,11 +71,14 @@ def _heights(points: NDArray[np.float64], trusted: NDArray[np.bool_], voxel: flo
         pairs = _adjacent(cells)
         for sign, least in ((1, lows), (-1, highs))[: 1 + (size in _MAXIMA_CELLS)]:
             above = sign * z - _least_around(least, pairs).take(places)
-            yield _compressed(np.where(above > -_FAR / 2, above, 0), voxel)
+            known = np.where(above > -_FAR / 2, above, 0)
+            yield _compressed(known, voxel)
         if size in _GROUND_CELLS:
             # Minima alone would take a slope for height. A plane through the cells' lowest points follows it.
             normals = ops.local_shape(seeds, _GROUND_NEIGHBORS, _GROUND_RADIUS * size * voxel).normals
-            upward = normals / np.maximum(normals[:, 2:], 0.5)
+            rises = normals[:, 2:]
+            divisors = np.maximum(rises, 0.5)
+            upward = normals / divisors
             over = -np.einsum("nd,nd->n", seeds, upward).take(places)
             for axis, factors in zip((x, y, z), upward.T.copy(), strict=True):
                 over += axis * factors.take(places)
@@ -98,7 +102,9 @@ def _smoothed_ground(bottoms: NDArray[np.float64], over: NDArray[np.float64], vo
 def _compressed(heights: NDArray[np.float64], voxel: float) -> NDArray[np.float32]:
     """Linear within a quarter of a voxel, and logarithmic beyond."""
     scaled = heights.astype(np.float32) * np.float32(4 / voxel)
-    return np.asarray(np.copysign(np.log(1 + np.abs(scaled)), scaled), np.float32)
+    sizes = np.log(1 + np.abs(scaled))
+    signed = np.copysign(sizes, scaled)
+    return np.asarray(signed, np.float32)
 
 
 def _least(values: NDArray[np.float64], groups: NDArray[np.int64], count: int) -> NDArray[np.float64]:
@@ -113,7 +119,8 @@ def _adjacent(cells: NDArray[np.float64]) -> list[tuple[NDArray[np.int64], NDArr
     order = np.argsort(keys)
     keys, pairs = keys.take(order), []
     for step in (1, (1 << 32) - 1, 1 << 32, (1 << 32) + 1):
-        other = np.minimum(np.searchsorted(keys, keys + step), len(keys) - 1)
+        places = np.searchsorted(keys, keys + step)
+        other = np.minimum(places, len(keys) - 1)
         found = keys.take(other) == keys + step
         pairs.append((order[found], order.take(other[found])))
     return pairs

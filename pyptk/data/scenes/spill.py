@@ -72,7 +72,9 @@ class Spill:
         grid = ops.occupancy_grid(records["xyz"], self.cell, origin=(0, 0, 0))
         start, self.size = self.size, self.size + len(records)
         self.table.write(start, records.take(grid.order))
-        self._parts.append(np.column_stack([grid.cells, start + grid.starts[:-1], start + grid.starts[1:]]))
+        bounds = start + grid.starts
+        runs = np.column_stack([grid.cells, bounds[:-1], bounds[1:]])
+        self._parts.append(runs)
         return start, self.size
 
     def spans(self, box: Box, halo: int, before: int) -> list[Span]:
@@ -81,11 +83,14 @@ class Spill:
         Own are those inside the box, among the first `before`.
         """
         runs = self._runs()[box.grown(halo).holds(self._runs())]
-        starts, stops = runs[:, 2:].T
+        starts: NDArray[np.int64] = runs[:, 2]
+        stops: NDArray[np.int64] = runs[:, 3]
         own = box.holds(runs) & (starts < before)
-        apart = (starts[1:] != stops[:-1]) | (own[1:] != own[:-1]) | (np.diff(starts // _LONGEST_SPAN) > 0)
+        pieces = starts // _LONGEST_SPAN
+        apart = (starts[1:] != stops[:-1]) | (own[1:] != own[:-1]) | (pieces[1:] > pieces[:-1])
         first, last = np.append(True, apart), np.append(apart, True)
-        return list(map(Span, starts[first].tolist(), stops[last].tolist(), own[first].tolist()))
+        columns: list[list[Any]] = [starts[first].tolist(), stops[last].tolist(), own[first].tolist()]
+        return [Span(*row) for row in zip(*columns, strict=True)]
 
     def boxes(self, before: int, most: int, halo: int, distinct: Callable[[list[Span]], int]) -> Iterator[Box]:
         """Cover the first `before` records with boxes that, with `halo` cells around them, hold at most `most`.
@@ -107,7 +112,8 @@ class Spill:
             own = own[np.argsort(own[:, axis], kind="stable")]
             totals = np.cumsum(own[:, 2])
             # Halving alone could leave every tile just over half full, and so pay for more halos.
-            middle = own[np.searchsorted(totals, totals[-1] * (tiles // 2 / tiles)), axis]
+            place = np.searchsorted(totals, totals[-1] * (tiles // 2 / tiles))
+            middle = own[place, axis]
             first = own[:, axis] < max(middle, box.low[axis] + 1)
             pending += [(own[~first], near), (own[first], near)]
 
@@ -117,12 +123,17 @@ class Spill:
         if not len(runs):
             return runs
         grid = ops.occupancy_grid(runs[:, :2].astype(np.float64), 1, origin=(0, 0, 0))
-        counts = np.add.reduceat((runs[:, 3] - runs[:, 2])[grid.order], grid.starts[:-1])
+        lengths = (runs[:, 3] - runs[:, 2])[grid.order]
+        counts = np.add.reduceat(lengths, grid.starts[:-1])
         # Near a terrestrial scanner, every chunk may bring the same voxels again.
-        for cell in np.flatnonzero((counts > _CROWDED) & (np.diff(grid.starts) > 2)):
-            members = runs[grid.order[grid.starts[cell] : grid.starts[cell + 1]]]
+        crowded = (counts > _CROWDED) & (np.diff(grid.starts) > 2)
+        for cell in np.flatnonzero(crowded):
+            low, high = grid.starts[cell], grid.starts[cell + 1]
+            members = runs.take(grid.order[low:high], axis=0)
             counts[cell] = distinct([Span(start, stop, False) for start, stop in members[:, 2:].tolist()])
-        return np.column_stack([grid.cells, counts, runs[grid.order[grid.starts[:-1]], 2] < before])
+        firsts = grid.order.take(grid.starts[:-1])
+        is_own = runs[firsts, 2] < before
+        return np.column_stack([grid.cells, counts, is_own])
 
     def _runs(self) -> NDArray[np.int64]:
         if len(self._parts) > 1:
