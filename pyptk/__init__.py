@@ -1,6 +1,7 @@
 """Deep learning on point clouds. The names here load on first use, so importing pyptk costs nothing."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
     from pyptk.io import read
 
 __version__ = "0.1.0"
+
+# Read when torch loads. At libgomp's 300,000 spins, a waiting thread keeps a busy machine's core from the very thread
+# that it waits for.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 __all__ = [
     "Dataset",

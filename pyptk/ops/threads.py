@@ -45,7 +45,7 @@ def follow_torch() -> bool:
 def _openmp_team(library: str) -> int:
     """The address of GOMP_parallel in the OpenMP runtime that `library` uses, or 0 to stay with oneTBB.
 
-    OpenMP's idle threads spin for milliseconds, on the cores that a second pool would need.
+    OpenMP's idle threads spin, on the cores that a second pool would need.
     """
     if sys.platform != "linux":
         return 0

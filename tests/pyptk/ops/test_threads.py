@@ -66,3 +66,16 @@ if not os.fork():
 print(os.wait()[1], search())
 """
     assert python(code) == "0 True"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there does torch use libgomp.")
+@pytest.mark.parametrize(
+    ("chosen", "spins"), [({}, 3000), ({"GOMP_SPINCOUNT": "7"}, 7), ({"OMP_WAIT_POLICY": "passive"}, 0)]
+)
+def test_waiting_threads_soon_give_up_their_core_unless_the_user_has_chosen(python, chosen, spins):
+    shown = python(
+        "import os; os.dup2(1, 2); os.environ.pop('GOMP_SPINCOUNT', None); os.environ.pop('OMP_WAIT_POLICY', None);"
+        f"os.environ.update({chosen}); import pyptk, torch",
+        OMP_DISPLAY_ENV="verbose",
+    )
+    assert f"GOMP_SPINCOUNT = '{spins}'" in shown
