@@ -17,6 +17,8 @@ from pyptk.contracts.config import Config
 from pyptk.tasks import collate, task_named
 
 _EPOCHS = 4
+_TURNS = 3
+"""The sides take turns, or a slow spell of the machine would count against one of them."""
 _GOAL = 1 / 1.15
 _RUNS = {  # Epochs of a few seconds each.
     "convpoint-cls": ("shapes", "dataset.train=48", "dataset.test=1"),
@@ -32,28 +34,17 @@ def rows(choice: inputs.Choice) -> Iterator[Row]:
     keep_freed_pages()
     for model, (dataset, *settings) in _RUNS.items():
         if model in registry.models.names() and choice.wants(name := f"epoch of {model}"):
-            options = [f"--set={setting}" for setting in (*settings, "train.frozen_norm=0")]
-            ptk(
-                "train",
-                model,
-                dataset,
-                *options,
-                "--epochs",
-                _EPOCHS,
-                "--votes",
-                1,
-                "--device",
-                choice.device,
-                "-o",
-                model,
-            )
-            with Path(model, "metrics.csv").open() as file:
-                epochs = list(csv.DictReader(file))
-            seconds = [
-                float(after["seconds"]) - float(before["seconds"]) for before, after in itertools.pairwise(epochs)
-            ]
-            bare = _bare_epoch(Path(model), choice.device, int(epochs[0]["step"]))
-            yield Row(name, None, Cost(min(seconds)), {"bare steps": Cost(bare)}, _GOAL)
+            options = [f"--set={setting}" for setting in (*settings, "train.frozen_norm=0", "train.votes=1")]
+            whole, bare = [], []
+            for turn in range(_TURNS):
+                run = Path(f"{model}-{turn}")
+                ptk("train", model, dataset, *options, "--epochs", _EPOCHS, "--device", choice.device, "-o", run)
+                with (run / "metrics.csv").open() as file:
+                    epochs = list(csv.DictReader(file))
+                ends = [float(epoch["seconds"]) for epoch in epochs]
+                whole += [after - before for before, after in itertools.pairwise(ends)]
+                bare.append(_bare_epoch(run, choice.device, int(epochs[0]["step"])))
+            yield Row(name, None, Cost(min(whole)), {"bare steps": Cost(min(bare))}, _GOAL)
 
 
 def _bare_epoch(run: Path, device: str, count: int) -> float:
