@@ -7,16 +7,18 @@ PIP := $(IN_VENV) pip install --quiet --constraint constraints.txt
 CPP := $(shell find core plugins tests -name '*.cpp' -o -name '*.hpp')
 NATIVE := CMakeLists.txt $(shell find core plugins -name '*.?pp' -o -name '*.cmake' -o -name CMakeLists.txt)
 
-.PHONY: demo test setup lint format check-wheel bench gpu sanitize hard-use docs
+.PHONY: demo test core-tests setup lint format check-wheel bench gpu sanitize hard-use docs
 
 demo: setup
 	$(IN_VENV) ptk demo
 
-test: setup
-	$(IN_VENV) cmake -S tests/core -B build/core-tests -G Ninja --log-level=WARNING
-	$(IN_VENV) cmake --build build/core-tests
+test: setup core-tests
 	$(IN_VENV) ctest --test-dir build/core-tests --output-on-failure
 	$(IN_VENV) OMP_WAIT_POLICY=passive pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+
+core-tests: .venv/.tools
+	$(IN_VENV) cmake -S tests/core -B build/core-tests -G Ninja --log-level=WARNING
+	$(IN_VENV) cmake --build build/core-tests
 
 sanitize: .venv/.tools
 	$(IN_VENV) cmake -S tests/core -B build/sanitized -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
