@@ -18,6 +18,7 @@ find "$(python -c "$packages")" -mindepth 1 -maxdepth 1 \
   \( -name torch -o -name 'torch-*' -o -name torchgen -o -name functorch -o -name 'nvidia*' -o -name 'cuda*' -o -name 'triton*' \) \
   -exec ln -s {} "$(env/bin/python -c "$packages")" \;
 (cd "$checkout" && python -c "from scikit_build_core.build import build_sdist; build_sdist('$work')") >/dev/null
+# At the relative paths of the checkout's build, so that ccache, where it is in use, has the objects.
 TMPDIR=$work CCACHE_BASEDIR=$work $pip wheel --no-deps --config-settings build-dir=build/python --wheel-dir wheels pyptk-*.tar.gz
 $pip install --no-compile --constraint "$checkout/constraints.txt" wheels/pyptk-*.whl "$@"
 
